@@ -1,0 +1,171 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"time"
+)
+
+// A Cache holds the latest complete listing of an API, plus the caller's own
+// writes. It is safe for concurrent use. Values are shared between callers, who
+// must not change what they point to.
+type Cache[K comparable, V any] struct {
+	list func(context.Context) (map[K]V, error)
+	opts Options
+
+	mu      sync.RWMutex
+	entries map[K]V
+	written map[K]time.Time // entries that come from Set
+	missed  misses[K]
+	begun   uint64 // listings so far
+	last    listing
+	running *refresh[K]
+	pace    pace
+}
+
+// listing describes a complete listing. They are numbered from 1 as they begin.
+type listing struct {
+	number         uint64
+	began, expires time.Time
+}
+
+// New returns an empty Cache. It doesn't call list until the first read.
+//
+// list must return every entry, or an error if any page or part failed. Its
+// context has the values of the caller that started it, without that caller's
+// cancellation, and ends after [Options.Timeout]. No other listing starts until
+// it returns. The Cache copies the map.
+func New[K comparable, V any](list func(context.Context) (map[K]V, error), opts Options) (*Cache[K, V], error) {
+	if list == nil {
+		return nil, errors.New("cache: the list function is nil")
+	}
+	opts, err := opts.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	return &Cache[K, V]{
+		list:    list,
+		opts:    opts,
+		entries: map[K]V{},
+		written: map[K]time.Time{},
+		missed:  misses[K]{limit: opts.MaxMissed, byKey: map[K]miss{}},
+		pace:    pace{interval: opts.Interval},
+	}, nil
+}
+
+// Get looks key up. The error is non-nil exactly when the state is [Unknown].
+//
+// Without a fresh answer, Get joins the running listing or starts one, and
+// waits for two at most. It never waits for a listing to become due: it returns
+// [ErrPending], or the last listing's error if that failed. Cancelling ctx ends
+// the wait and leaves the listing running for others.
+func (c *Cache[K, V]) Get(ctx context.Context, key K, opts ...ReadOption) (Result[V], error) {
+	c.mu.RLock()
+	asked := time.Now()
+	res := c.lookupLocked(key, asked, asked)
+	c.mu.RUnlock()
+	if res.State != Unknown && !res.Stale {
+		return res, nil
+	}
+
+	opt := merge(opts)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for waits := 0; ; waits++ {
+		res := c.lookupLocked(key, asked, time.Now())
+		if res.State != Unknown && !res.Stale {
+			return res, nil
+		}
+		if res.Stale && res.Age <= opt.maxAge {
+			c.startLocked(ctx)
+			return res, nil
+		}
+		c.missed.add(key, c.begun)
+		// The first listing may have begun before the miss. The second can't.
+		if waits == 2 {
+			return Result[V]{}, ErrPending
+		}
+		if err := c.awaitLocked(ctx, opt); err != nil {
+			return Result[V]{}, err
+		}
+	}
+}
+
+// lookupLocked judges freshness as of asked, so that a listing which a caller
+// waited for can't expire before that caller wakes.
+func (c *Cache[K, V]) lookupLocked(key K, asked, now time.Time) Result[V] {
+	since, expires := c.last.began, c.last.expires
+	if value, ok := c.entries[key]; ok {
+		if at, ok := c.written[key]; ok {
+			since, expires = at, at.Add(c.opts.TTL)
+		}
+		return Result[V]{State: Found, Value: value, Age: now.Sub(since), Stale: !asked.Before(expires)}
+	}
+	if c.missed.predate(key, c.last) && asked.Before(expires) {
+		return Result[V]{State: Absent, Age: now.Sub(since)}
+	}
+	return Result[V]{}
+}
+
+// List returns a copy of all entries and the age of the listing behind them. It
+// waits as [Cache.Get] does. A key that isn't in the map may have been created
+// since: only Get can say that it is absent.
+func (c *Cache[K, V]) List(ctx context.Context, opts ...ReadOption) (map[K]V, time.Duration, error) {
+	opt := merge(opts)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch now := time.Now(); {
+	case now.Before(c.last.expires):
+	case c.last.number > 0 && now.Sub(c.last.began) <= opt.maxAge:
+		c.startLocked(ctx)
+	default:
+		if err := c.awaitLocked(ctx, opt); err != nil {
+			return nil, 0, err
+		}
+	}
+	return maps.Clone(c.entries), time.Since(c.last.began), nil
+}
+
+// Set records a value that the caller has just created, changed or read
+// directly. It survives a listing that is already running. One that begins
+// later replaces it.
+func (c *Cache[K, V]) Set(key K, value V) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries[key] = value
+	c.written[key] = time.Now()
+	c.missed.remove(key)
+	c.touchLocked(key)
+}
+
+// Delete drops an entry that the caller has deleted or no longer trusts. A
+// listing that is already running can't bring it back. The key is [Unknown]
+// until a later listing decides.
+func (c *Cache[K, V]) Delete(key K) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.entries, key)
+	delete(c.written, key)
+	c.missed.remove(key)
+	c.missed.add(key, c.begun)
+	c.touchLocked(key)
+}
+
+func (c *Cache[K, V]) touchLocked(key K) {
+	if c.running != nil {
+		c.running.touched[key] = struct{}{}
+	}
+}
+
+// Age returns the time since the latest complete listing began, and false if
+// there has been none. It never starts a listing.
+func (c *Cache[K, V]) Age() (time.Duration, bool) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if c.last.number == 0 {
+		return 0, false
+	}
+	return time.Since(c.last.began), true
+}

@@ -1,0 +1,44 @@
+package cache
+
+import "time"
+
+const (
+	// maxBackoff keeps a long outage from delaying recovery by as long again.
+	maxBackoff = time.Minute
+	// maxThrottle keeps one absurd Retry-After from ending all listings.
+	maxThrottle = time.Hour
+)
+
+// pace decides when a listing may begin.
+type pace struct {
+	interval time.Duration
+	next     time.Time
+	backoff  time.Duration
+	failure  error // of the last listing
+}
+
+// take reports whether a listing may begin now, and counts it if so. It is a
+// token bucket of two.
+func (p *pace) take(now time.Time) bool {
+	if now.Before(p.next) {
+		return false
+	}
+	p.next = later(p.next.Add(p.interval), now)
+	return true
+}
+
+func (p *pace) succeeded() { p.backoff, p.failure = 0, nil }
+
+func (p *pace) failed(now time.Time, err error) {
+	p.failure = err
+	p.backoff = max(p.interval, min(2*p.backoff, maxBackoff))
+	wait := p.backoff
+	p.next = later(p.next, now.Add(wait))
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
