@@ -40,7 +40,8 @@ type Leadership struct {
 	Kept bool
 	// Renewals counts the renewals that succeeded.
 	Renewals int
-	// WorstRenewal is the longest attempt, whether or not it succeeded.
+	// WorstRenewal is the longest time from a renewal's first attempt to its
+	// success, or to the end of the election if it never succeeded.
 	WorstRenewal time.Duration
 }
 
@@ -49,12 +50,13 @@ type Leadership struct {
 func Elect(ctx context.Context, client kubernetes.Interface, namespace string, timings Timings) (*Leader, error) {
 	leader := &Leader{lost: make(chan struct{}), ended: make(chan struct{})}
 	leading := make(chan struct{})
+	lock := &timedLock{outcome: &leader.outcome, Interface: &resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: uniqueName("leader")},
+		Client:     client.CoordinationV1(),
+		LockConfig: resourcelock.ResourceLockConfig{Identity: rand.Text()},
+	}}
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: &timedLock{outcome: &leader.outcome, Interface: &resourcelock.LeaseLock{
-			LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: uniqueName("leader")},
-			Client:     client.CoordinationV1(),
-			LockConfig: resourcelock.ResourceLockConfig{Identity: rand.Text()},
-		}},
+		Lock:          lock,
 		LeaseDuration: timings.Lease, RenewDeadline: timings.Renew, RetryPeriod: timings.Retry,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(context.Context) { close(leading) },
@@ -68,6 +70,7 @@ func Elect(ctx context.Context, client kubernetes.Interface, namespace string, t
 	go func() {
 		defer close(leader.ended)
 		elector.Run(ctx)
+		lock.endRenewal()
 		if leader.outcome.Kept = ctx.Err() != nil; !leader.outcome.Kept {
 			close(leader.lost)
 		}
@@ -98,14 +101,24 @@ func (l *Leader) Stop() Leadership {
 type timedLock struct {
 	resourcelock.Interface
 	outcome *Leadership
+	since   time.Time // when the unfinished renewal began, if there is one
 }
 
 func (l *timedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	start := time.Now()
+	if l.since.IsZero() {
+		l.since = time.Now()
+	}
 	err := l.Interface.Update(ctx, record)
-	l.outcome.WorstRenewal = max(l.outcome.WorstRenewal, time.Since(start))
 	if err == nil {
 		l.outcome.Renewals++
+		l.endRenewal()
 	}
 	return err
+}
+
+func (l *timedLock) endRenewal() {
+	if !l.since.IsZero() {
+		l.outcome.WorstRenewal = max(l.outcome.WorstRenewal, time.Since(l.since))
+		l.since = time.Time{}
+	}
 }

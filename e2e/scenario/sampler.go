@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 )
 
 const (
@@ -51,22 +52,40 @@ func (s Samples) Quantile(q float64) time.Duration {
 	return s.Latencies[max(0, int(math.Ceil(q*float64(len(s.Latencies))))-1)]
 }
 
-// SampleLease creates Leases in namespace and renews them through client until
-// [Sampler.Stop] or the end of ctx.
-func SampleLease(ctx context.Context, client kubernetes.Interface, namespace string) (*Sampler, error) {
-	leases := client.CoordinationV1().Leases(namespace)
-	names := make([]string, sampledLeases)
-	for i := range names {
-		names[i] = uniqueName("sample")
-		if _, err := leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: names[i]}}, metav1.CreateOptions{}); err != nil {
+// Leases are objects to sample.
+type Leases struct {
+	client coordinationclient.LeaseInterface
+	names  [sampledLeases]string
+}
+
+// NewLeases creates Leases in namespace, to be renewed through client.
+func NewLeases(ctx context.Context, client kubernetes.Interface, namespace string) (*Leases, error) {
+	l := &Leases{client: client.CoordinationV1().Leases(namespace)}
+	for i := range l.names {
+		l.names[i] = uniqueName("sample")
+		if _, err := l.client.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: l.names[i]}}, metav1.CreateOptions{}); err != nil {
 			return nil, fmt.Errorf("creating a lease to sample: %w", err)
 		}
 	}
+	return l, nil
+}
+
+// Sample renews the Leases until [Sampler.Stop] or the end of ctx.
+func (l *Leases) Sample(ctx context.Context) *Sampler {
 	return sample(ctx, func(ctx context.Context, i int) error {
 		patch := fmt.Appendf(nil, `{"spec":{"renewTime":%q}}`, time.Now().UTC().Format(metav1.RFC3339Micro))
-		_, err := leases.Patch(ctx, names[i%len(names)], types.MergePatchType, patch, metav1.PatchOptions{})
+		_, err := l.client.Patch(ctx, l.names[i%sampledLeases], types.MergePatchType, patch, metav1.PatchOptions{})
 		return err
-	}), nil
+	})
+}
+
+// SampleLease is [NewLeases], then [Leases.Sample].
+func SampleLease(ctx context.Context, client kubernetes.Interface, namespace string) (*Sampler, error) {
+	leases, err := NewLeases(ctx, client, namespace)
+	if err != nil {
+		return nil, err
+	}
+	return leases.Sample(ctx), nil
 }
 
 func sample(ctx context.Context, renew Op) *Sampler {

@@ -88,7 +88,7 @@ func TestInstruments(t *testing.T) {
 		}
 		relay.Close()
 		<-lost.Lost()
-		if lost.Stop().Kept || !kept.Stop().Kept {
+		if fate := lost.Stop(); fate.Kept || fate.WorstRenewal < scenario.QuickTimings().Renew/2 || !kept.Stop().Kept {
 			t.Errorf("cut off: %+v; connected: %+v", lost.Stop(), kept.Stop())
 		}
 	})

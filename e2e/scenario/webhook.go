@@ -72,7 +72,9 @@ func StartWebhook(ctx context.Context, admin kubernetes.Interface, namespace, re
 		Webhooks:   []registrationv1.ValidatingWebhook{admit, probe},
 	}, metav1.CreateOptions{})
 	if err == nil {
-		err = w.await(ctx, func(err error) bool { return err != nil && strings.Contains(err.Error(), "denied the request: "+w.name) })
+		err = w.await(ctx, func(err error) bool {
+			return err != nil && strings.Contains(err.Error(), "denied the request: "+w.name)
+		})
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("registering a webhook: %w", err), w.Close())
