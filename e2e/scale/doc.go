@@ -1,0 +1,2 @@
+// Package scale tests kube/scale against a real apiserver.
+package scale

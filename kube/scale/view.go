@@ -1,0 +1,192 @@
+package scale
+
+import (
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// trust is how far an informer's counts can be believed.
+type trust int
+
+const (
+	broken trust = iota // not at all
+	silent              // for objects that the server confirmed lately
+	current
+)
+
+// A view merges what an informer has delivered with what the server has
+// answered directly, and decides whether a read needs a request.
+type view struct {
+	path     []string
+	maxStale time.Duration
+	log      logr.Logger
+
+	mu   sync.RWMutex
+	seen map[types.NamespacedName]count
+	// answers are the floor under reads. One stays until the informer passes it.
+	answers map[types.NamespacedName]*answer
+	// swept is the newest version among answers that were dropped early.
+	swept string
+	// wrongPath is set once the informer and the server disagree about the same
+	// version of an object.
+	wrongPath bool
+}
+
+// An answer comes from a live read or a write. If its count is not known, the
+// object may have changed after that version.
+type answer struct {
+	count
+	at time.Time
+}
+
+// A request remembers the state in which a live read or a write began.
+type request struct {
+	key   types.NamespacedName
+	prior *answer
+	at    time.Time
+}
+
+func newView(path []string, maxStale time.Duration, log logr.Logger) *view {
+	return &view{
+		path:     path,
+		maxStale: maxStale,
+		log:      log,
+		seen:     map[types.NamespacedName]count{},
+		answers:  map[types.NamespacedName]*answer{},
+	}
+}
+
+// read returns false if the server has to be asked.
+func (v *view) read(key types.NamespacedName, now time.Time, informer trust) (int32, bool) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	seen := v.seen[key]
+	if !seen.known || informer == broken || v.wrongPath {
+		return 0, false
+	}
+	a := v.answers[key]
+	if a == nil {
+		return seen.replicas, informer == current
+	}
+	recent := now.Sub(a.at) < v.maxStale
+	if a.version == seen.version {
+		return a.replicas, a.known && (informer == current || recent)
+	}
+	return a.replicas, a.known && recent && newer(a.version, seen.version)
+}
+
+// observe records an object from the informer.
+func (v *view) observe(key types.NamespacedName, n count) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.observeLocked(key, n)
+}
+
+func (v *view) observeLocked(key types.NamespacedName, n count) {
+	_, had := v.seen[key]
+	v.seen[key] = n
+	if !had && v.swept != "" && !newer(n.version, v.swept) {
+		// This may predate a write whose answer was swept.
+		v.doubtLocked(key, v.swept)
+	}
+	v.settleLocked(key)
+}
+
+// forget records that the informer has dropped an object. Its answer stays: that
+// may be about a replacement which the informer has yet to see.
+func (v *view) forget(key types.NamespacedName) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	delete(v.seen, key)
+}
+
+// replace records a complete listing from the informer.
+func (v *view) replace(all map[types.NamespacedName]count) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for key := range v.seen {
+		if _, ok := all[key]; !ok {
+			delete(v.seen, key)
+		}
+	}
+	for key, n := range all {
+		v.observeLocked(key, n)
+	}
+}
+
+func (v *view) begin(key types.NamespacedName) request {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return request{key: key, prior: v.answers[key], at: time.Now()}
+}
+
+// confirm records the server's answer to req.
+func (v *view) confirm(req request, n count) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if other := v.answers[req.key]; other != nil && other != req.prior && !newer(n.version, other.version) {
+		// Another request ended meanwhile, and may have seen a later state.
+		if n.version == other.version || newer(other.version, n.version) {
+			return
+		}
+		n.known = false
+	}
+	v.answers[req.key] = &answer{count: n, at: req.at}
+	v.settleLocked(req.key)
+}
+
+// doubt sends reads to the server until it answers, or the informer delivers
+// something later than version and all else that is known.
+func (v *view) doubt(key types.NamespacedName, version string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.doubtLocked(key, version)
+}
+
+func (v *view) doubtLocked(key types.NamespacedName, version string) {
+	version = latest(version, v.seen[key].version)
+	if a := v.answers[key]; a != nil {
+		version = latest(version, a.version)
+	}
+	if version != "" {
+		v.answers[key] = &answer{count: count{version: version}}
+	}
+}
+
+func latest(a, b string) string {
+	if a == "" || newer(b, a) {
+		return b
+	}
+	return a
+}
+
+// settleLocked compares the two sources after either has changed.
+func (v *view) settleLocked(key types.NamespacedName) {
+	seen, a := v.seen[key], v.answers[key]
+	switch {
+	case a == nil:
+	case newer(seen.version, a.version):
+		delete(v.answers, key)
+	case seen.version == a.version && seen.known && a.known && seen.replicas != a.replicas && !v.wrongPath:
+		v.wrongPath = true
+		v.log.Error(nil, "ReplicasPath disagrees with the scale subresource; all reads now go to the server",
+			"path", "."+strings.Join(v.path, "."), "object", key.String(), "atPath", seen.replicas, "inScale", a.replicas)
+	}
+}
+
+// sweep drops the answers about objects that the informer doesn't hold, which it
+// might never pass.
+func (v *view) sweep() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for key, a := range v.answers {
+		if _, ok := v.seen[key]; !ok {
+			v.swept = latest(v.swept, a.version)
+			delete(v.answers, key)
+		}
+	}
+}
