@@ -1,0 +1,146 @@
+package limit
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	// Floor is the least that delay alone shrinks a limit to. Delay can be a
+	// neighbour's doing, and one request at a time is no fair share.
+	Floor = 4
+	// slowTolerance is the queueing delay allowed to a slow operation, as a part
+	// of its unloaded latency. A fixed target would be lost in its jitter.
+	slowTolerance = 0.5
+	// smallBonus raises the target for a client with little in flight. Clients
+	// that share a queue then settle at equal shares, and not at all for the one
+	// whose estimate of the unloaded latency is highest.
+	smallBonus = 8
+	// doubling is the shortest time in which a limit doubles. A near server
+	// answers often, and small steps find its wall with few rejections.
+	doubling = 50 * time.Millisecond
+	// maxGain lets a limit triple in a round trip. Ramping up is most of what a
+	// short job loses on a distant server.
+	maxGain = 2
+	// minRound is the fewest answers to judge by.
+	minRound = 4
+	// slowRounds is how many rounds in a row must be late to shrink. One may be
+	// a garbage collection, or a debugger.
+	slowRounds = 2
+	// minShrink and maxShrink bound one step down.
+	minShrink, maxShrink = 0.9, 0.5
+)
+
+// Delay watches one operation's latency, and steers its Limit by the queueing
+// delay in it. The zero value is ready.
+type Delay struct {
+	base   float64 // unloaded latency in seconds; 0 until the first round ends
+	latest float64 // mean latency of the last round
+
+	round     mean
+	roundFrom time.Time
+	late      int
+	dip       dip
+}
+
+// A Sample is one answered request.
+type Sample struct {
+	Sent, Answered time.Time
+	// InFlight counts the operation's requests in flight and Load the lane's,
+	// this one included.
+	InFlight, Load int
+}
+
+// Observe learns from s, and shrinks l if the server is queueing. It returns the
+// seats by which this answer may grow a limit that is in use.
+func (d *Delay) Observe(s Sample, target time.Duration, l *Limit) (gain float64) {
+	latency := s.Answered.Sub(s.Sent).Seconds()
+	allowed := max(target.Seconds(), slowTolerance*d.base) * (1 + smallBonus/float64(max(s.Load, Floor)))
+
+	if base, ok := d.dip.observe(s, latency); ok {
+		d.base = base
+		d.round, d.roundFrom, d.late = mean{}, s.Answered, 0
+	}
+	if d.dip.active() {
+		return 0
+	}
+	// Only requests sent since the last verdict show what it changed.
+	if !s.Sent.Before(d.roundFrom) {
+		if d.round.add(latency); d.round.n >= max(minRound, s.InFlight/2) {
+			d.endRound(s, allowed, l)
+		}
+	}
+	if d.base == 0 {
+		return min(latency/doubling.Seconds(), 1)
+	}
+	if d.dip.due(s.Answered, d.latest) && s.InFlight >= min(l.Seats(), Floor) && d.latest-d.base > allowed/2 {
+		d.dip.start(s.Answered, d.latest, float64(s.InFlight)*d.base/d.latest)
+		return 0
+	}
+
+	room := 1 - (max(latency, d.latest)-d.base)/allowed
+	if room <= 0 {
+		return 0
+	}
+	room = min(room, 1)
+	pace := min(min(latency, d.base)/doubling.Seconds(), maxGain)
+	return max(pace*room*room, 1/float64(l.Seats()))
+}
+
+func (d *Delay) endRound(s Sample, allowed float64, l *Limit) {
+	low, high := d.round.bounds()
+	d.latest = d.round.value()
+	d.round, d.roundFrom = mean{}, s.Answered
+	switch {
+	case d.base == 0:
+		d.base = max(d.latest, 1e-9)
+	case high < d.base:
+		d.base = max(high, 1e-9)
+	case s.Load <= 2:
+		// We are no load, so this is what unloaded looks like now.
+		d.base += (min(d.latest, 4*d.base+allowed) - d.base) / 4
+	}
+	if low-d.base <= allowed {
+		d.late = 0
+	} else if d.late++; d.late >= slowRounds {
+		l.Shrink(min(max((d.base+allowed)/d.latest, maxShrink), minShrink), Floor)
+	}
+}
+
+// Seats returns how much of l the operation may use now.
+func (d *Delay) Seats(now time.Time, l *Limit) int {
+	if now.Before(d.dip.until) {
+		return min(d.dip.seats, l.Seats())
+	}
+	return l.Seats()
+}
+
+// Unloaded returns the latency without queueing, or 0 if it isn't known yet.
+func (d *Delay) Unloaded() time.Duration { return seconds(d.base) }
+
+// Latency returns the recent latency, or 0 if it isn't known yet.
+func (d *Delay) Latency() time.Duration { return seconds(d.latest) }
+
+func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
+
+// mean accumulates latencies.
+type mean struct {
+	n            int
+	sum, squares float64
+}
+
+func (m *mean) add(x float64) {
+	m.n++
+	m.sum += x
+	m.squares += x * x
+}
+
+func (m *mean) value() float64 { return m.sum / float64(m.n) }
+
+// bounds returns the mean less and plus two standard errors, so that an
+// operation whose latency varies by nature isn't taken for one that queues.
+func (m *mean) bounds() (low, high float64) {
+	v := m.value()
+	margin := 2 * math.Sqrt(max(m.squares/float64(m.n)-v*v, 0)/float64(max(m.n-1, 1)))
+	return v - margin, v + margin
+}
