@@ -1,0 +1,136 @@
+package headway
+
+import (
+	"strings"
+	"time"
+
+	"github.com/headway/headway/internal/admit"
+	"github.com/headway/headway/internal/limit"
+	"github.com/headway/headway/internal/retry"
+)
+
+const (
+	// maxOperations bounds the operations of a host, against an adapter that puts
+	// names in them. Further ones share a single operation.
+	maxOperations = 2000
+	// A request is overdue after overdueFactor times its unloaded latency, and at
+	// least minOverdue. It then leaves its seat to other operations, so that one
+	// webhook that hangs doesn't stop the lane.
+	overdueFactor = 4
+	minOverdue    = time.Second
+)
+
+type opKey struct {
+	verb, group, resource, subresource string
+	critical                           bool
+}
+
+// String gives a name such as "patch deployments.apps/status".
+func (k opKey) String() string {
+	name := k.resource
+	if k.group != "" {
+		name += "." + k.group
+	}
+	if k.subresource != "" {
+		name += "/" + k.subresource
+	}
+	return strings.TrimSpace(k.verb + " " + name)
+}
+
+// An operation is one verb on one resource, in one lane of one host.
+type operation struct {
+	name string
+	lane *lane
+
+	share  admit.Share
+	limit  limit.Limit
+	delay  limit.Delay
+	streak retry.Streak
+	quotas opQuotas
+
+	flows   map[flowKey]*flow
+	waiting admit.List[*call]
+	active  admit.List[*call] // in flight and not overdue, oldest first
+	usedAt  time.Time
+	counts  *Counts
+}
+
+func (h *host) operationLocked(req *Request, class Class) *operation {
+	key := opKey{req.Verb, req.Group, req.Resource, req.Subresource, class == Critical}
+	op := h.ops[key]
+	if op == nil && len(h.ops) >= maxOperations {
+		key = opKey{verb: otherOperations, critical: key.critical}
+		op = h.ops[key]
+	}
+	if op != nil {
+		return op
+	}
+	op = &operation{name: key.String(), lane: &h.main, limit: limit.New(h.pacer.policy.MaxLimit), flows: map[flowKey]*flow{}}
+	if key.critical {
+		op.lane = &h.critical
+	}
+	op.share.Limit = op.limit.Seats()
+	op.quotas.init(h, op)
+	op.counts = h.pacer.tally.operation(op.name)
+	h.ops[key] = op
+	return op
+}
+
+func (op *operation) idle() bool { return op.waiting.Len() == 0 && op.share.InFlight() == 0 }
+
+func (op *operation) overdueAfter() time.Duration {
+	return max(minOverdue, overdueFactor*op.delay.Unloaded())
+}
+
+// resize hands the limits to the seats.
+func (op *operation) resize(now time.Time) {
+	op.share.Limit = op.delay.Seats(now, &op.limit)
+	op.lane.seats.Limit = op.lane.limit.Seats()
+}
+
+// backlog estimates how long the operation's waiters will take, from the seats or
+// from a ceiling, whichever is slower.
+func (op *operation) backlog() time.Duration {
+	latency := op.delay.Latency()
+	if latency == 0 {
+		latency = minOverdue
+	}
+	d := latency * time.Duration(op.waiting.Len()) / time.Duration(min(op.limit.Seats(), op.lane.seats.Limit))
+	if n := op.waiting.Front(); n != nil && n.Value.flow.rate > 0 {
+		d = max(d, time.Duration(min(float64(op.waiting.Len())/n.Value.flow.rate, retry.MaxAfter.Seconds())*float64(time.Second)))
+	}
+	return d
+}
+
+// pausedLocked returns the end of the pause that holds a class back, which may
+// be past, and its cause.
+func (op *operation) pausedLocked(class Class) (until time.Time, because string) {
+	if class == Critical {
+		return time.Time{}, ""
+	}
+	until, because = op.quotas.pausedLocked(class)
+	if streak := op.streak.PausedUntil(); streak.After(until) {
+		return streak, "the server rejects every request"
+	}
+	return until, because
+}
+
+// eachWaiting calls f for the waiting calls. f may end the one that it is given.
+func (op *operation) eachWaiting(f func(*call)) {
+	calls := make([]*call, 0, op.waiting.Len())
+	for n := op.waiting.Front(); n != nil; n = n.Next() {
+		calls = append(calls, n.Value)
+	}
+	for _, c := range calls {
+		if c.waits() {
+			f(c)
+		}
+	}
+}
+
+// streakGate holds an operation back while nothing gets through.
+type streakGate struct{ streak *retry.Streak }
+
+func (g streakGate) Opens(time.Time) time.Time { return g.streak.PausedUntil() }
+func (streakGate) Pass(time.Time)              {}
+func (streakGate) String() string              { return "the end of a pause" }

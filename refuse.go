@@ -1,0 +1,94 @@
+package headway
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/headway/headway/internal/admit"
+)
+
+// refuseEarlyLocked ends a call that is certain to wait too long, and reports
+// whether it did. Seats and the queue ahead are never certain: they can free up.
+func (c *call) refuseEarlyLocked(now time.Time) bool {
+	deadline, hasDeadline := c.ctx.Deadline()
+	if until, name := c.op.pausedLocked(c.class); until.After(now) {
+		paused := fmt.Sprintf("%s is paused for another %v because %s", c.op.name, brief(until.Sub(now)), name)
+		switch maxPause := c.pacer.policy.MaxPause; {
+		case hasDeadline && until.After(deadline):
+			c.refusePausedLocked(now, until, context.DeadlineExceeded, paused+", which outlasts the deadline")
+		case until.Sub(now) > maxPause:
+			c.refusePausedLocked(now, until, nil, fmt.Sprintf("%s, which is longer than maxPause (%v)", paused, maxPause))
+		case c.wishes.failFast:
+			c.refusePausedLocked(now, until, nil, paused)
+		}
+		if c.state == over {
+			return true
+		}
+	}
+	if !hasDeadline {
+		return false
+	}
+	for _, gate := range c.flow.Gates {
+		rate, ok := gate.(*admit.Rate)
+		if !ok {
+			continue
+		}
+		at := rate.Opens(now)
+		if !at.After(now) || !at.After(deadline) {
+			continue
+		}
+		why := fmt.Sprintf("%s allows the next request in %v, after the caller's deadline", rate, brief(at.Sub(now)))
+		if c.attempts > 0 {
+			c.finishLocked(now, c.gaveUp(now, why))
+		} else {
+			c.finishLocked(now, &contextError{story: why, err: context.DeadlineExceeded, early: true})
+		}
+		return true
+	}
+	return false
+}
+
+func (c *call) refusePausedLocked(now, until time.Time, reason error, story string) {
+	if c.attempts == 0 {
+		c.finishLocked(now, &ThrottleError{Until: until, Err: reason, story: "not sent: " + story})
+		return
+	}
+	if until.After(c.notBefore) {
+		c.notBefore = until
+	}
+	c.finishLocked(now, c.gaveUp(now, story))
+}
+
+// refuseLocked ends a waiting call. One that was sent gets its last answer, with
+// why as the explanation, and one that wasn't gets reason.
+func (c *call) refuseLocked(now, until time.Time, reason error, why string) {
+	if c.attempts > 0 {
+		c.finishLocked(now, c.gaveUp(now, why))
+		return
+	}
+	c.finishLocked(now, &ThrottleError{Until: until, Err: reason, story: "not sent " + c.situationLocked(now)})
+}
+
+// shedLocked makes room for one arrival in a full queue. It takes from the lowest
+// class, and there from the longest flow, so that one flood or one dead host
+// sheds its own requests.
+func (p *Pacer) shedLocked(now time.Time, arrival *call) {
+	victim := arrival
+	for class := admit.Background; class >= arrival.class.priority(); class-- {
+		longest := 0
+		if class == arrival.class.priority() {
+			longest = arrival.flow.Len()
+		}
+		for _, h := range p.hosts {
+			if w, n := h.queue.Victim(class); n > longest {
+				victim, longest = w.Value, n
+			}
+		}
+		if victim != arrival {
+			break
+		}
+	}
+	victim.refuseLocked(now, victim.host.drainedAt(now), ErrQueueFull, "the queue is full")
+	victim.host.dispatchLocked(now)
+}

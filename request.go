@@ -1,0 +1,109 @@
+package headway
+
+import (
+	"context"
+	"net/url"
+	"time"
+)
+
+// A Request describes a call to [Pacer.Do]. Only adapters need it. Its strings
+// appear in errors, logs and statistics, so they must hold no credential.
+type Request struct {
+	// Host names the server. Limits, lanes and pauses are kept for each.
+	Host string
+	// Verb, Group, Resource and Subresource name the operation. Operations take
+	// turns, and each has its own unloaded latency.
+	Verb, Group, Resource, Subresource string
+	// Namespace and Name name the object. Critical requests take turns by object.
+	Namespace, Name string
+
+	// Class applies if neither the context nor a rule sets one.
+	Class Class
+	// Leader marks a leader's lease: one Critical seat is kept for these.
+	Leader bool
+	// Seatless marks a call whose duration says nothing about load, such as a
+	// log stream. Ceilings and caps hold, but it takes no seat and teaches nothing.
+	Seatless bool
+	// Resent marks a call that has waited its turn before. It goes first.
+	Resent bool
+	// Shadow sends the call once, at once, and only counts what would have been done.
+	Shadow bool
+	// Counted says that the server limits requests per second, not in flight.
+	Counted bool
+
+	// Ceiling is the client's own rate limit, if it has one.
+	Ceiling *Ceiling
+	// Timeout, if positive, ends retries that long after the first send.
+	Timeout time.Duration
+	// Overwrites is the URL of the object, for a write that [Supersede] may apply to.
+	Overwrites *url.URL
+	// Read names a read for [Pacer.ReadSince]. Leave it empty for a write, and
+	// for a read that says nothing about whether a cloud resource exists.
+	Read string
+}
+
+// A Ceiling is a client's own rate limit. Requests that point to the same Ceiling
+// share it. It must not change once it is in use.
+type Ceiling struct {
+	// QPS and Burst describe a token bucket, applied as [Policy.ConfigQPS] says.
+	QPS   float64
+	Burst int
+	// Wait, if set, is used instead: it blocks until one request may be sent.
+	// Each token goes to the most urgent waiter.
+	Wait func(context.Context) error
+}
+
+// An Attempt is permission to send a request once.
+type Attempt struct {
+	// Number counts from 1.
+	Number int
+	// Waited is how long the request has been held back so far.
+	Waited time.Duration
+	// Deadline is when [Request.Timeout] ends, or zero.
+	Deadline time.Time
+	// Ordered says that a newer write must not be sent until this one is over.
+	// An adapter that returns before it knows should call Hold.
+	Ordered bool
+
+	call *call
+}
+
+// Hold keeps the attempt open after send returns, while a body streams: its seat
+// for 5 s at most, and its place among ordered writes and reads until release is
+// called with how it ended. A held attempt is not retried. Hold must be called
+// from send, and at most once.
+func (a Attempt) Hold() (release func(error)) {
+	a.call.held = true
+	return a.call.release
+}
+
+// An Outcome is what an answer says about the server's load.
+type Outcome int
+
+const (
+	// Served means that the server did the work, or refused it on its merits.
+	Served Outcome = iota
+	// Rejected means that the server has too much to do, or a quota is spent.
+	Rejected
+	// Failed means that no answer came, or that the server broke.
+	Failed
+	// Deferred means that the server said "not now" for a reason other than
+	// load, such as a PodDisruptionBudget or a shutdown. It teaches nothing.
+	Deferred
+)
+
+// An Answer is an adapter's judgement of one attempt.
+type Answer struct {
+	Outcome Outcome
+	// Retry says that sending the request again is safe and may help.
+	Retry bool
+	// RetryAfter is how long the server asked us to stay away, if it did.
+	RetryAfter time.Duration
+	// Quotas are the counted limits that the answer reports on.
+	Quotas []Quota
+	// Partial says that a read has more pages to come, or was refused, so that it
+	// doesn't count as a success for [Pacer.ReadSince].
+	Partial bool
+	// Err is what Do returns, or wraps, if this answer is the last.
+	Err error
+}

@@ -1,0 +1,93 @@
+package headway
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/headway/headway/internal/retry"
+)
+
+// retryOrFinishLocked follows an answer with a rest before the next attempt, or
+// with the end of the call.
+func (c *call) retryOrFinishLocked(now time.Time) {
+	if c.last.Outcome == Served {
+		c.finishLocked(now, c.last.Err)
+		return
+	}
+	if c.firstRefused.IsZero() {
+		c.firstRefused = now
+	}
+	c.notBefore = time.Time{}
+	if asked := min(c.last.RetryAfter, retry.MaxAfter); asked > 0 {
+		c.notBefore = now.Add(asked)
+	}
+	if until, _ := c.op.quotas.pausedLocked(c.class); until.After(now) && until.After(c.notBefore) {
+		c.notBefore = until
+	}
+
+	if !c.last.Retry || c.held {
+		c.finishLocked(now, c.gaveUp(now, ""))
+		return
+	}
+	if c.req.Shadow {
+		c.tallyLocked(now, Counts{WouldRetry: 1})
+		c.finishLocked(now, c.last.Err)
+		return
+	}
+	if c.yieldToNewerLocked(now) {
+		return
+	}
+	wait, whyNot := c.restLocked(now)
+	if whyNot != "" {
+		c.finishLocked(now, c.gaveUp(now, whyNot))
+		return
+	}
+	c.restUntil = now.Add(wait)
+	c.moveLocked(now, resting)
+}
+
+// restLocked returns the wait before a retry, or why there won't be one.
+func (c *call) restLocked(now time.Time) (wait time.Duration, whyNot string) {
+	asked := max(c.notBefore.Sub(now), 0)
+	switch maxPause := c.pacer.policy.MaxPause; {
+	case c.attempts >= c.treatment.attempts:
+		return 0, "the policy allows no more"
+	case c.wishes.failFast:
+		return 0, "the caller chose not to wait"
+	case asked > maxPause:
+		return 0, fmt.Sprintf("the wait is longer than maxPause (%v)", maxPause)
+	}
+
+	chance := rand.Float64()
+	wait = retry.Wait(asked, c.backoffLocked(now), chance)
+	if c.retryFor > 0 {
+		if stale := c.firstRefused.Add(c.retryFor); !now.Add(wait).Before(stale) {
+			return 0, fmt.Sprintf("it would be stale by the next (retryFor is %v)", c.retryFor)
+		}
+	}
+	deadline, _ := c.ctx.Deadline()
+	if end := earliest(deadline, c.giveUpAt(now)); !end.IsZero() {
+		left := end.Sub(now)
+		// One squeezed retry is a last chance; more would be a storm at the deadline.
+		if asked >= left || wait >= left && c.squeezed {
+			return 0, "the wait outlasts the time left"
+		}
+		c.squeezed = wait >= left
+		wait = retry.Fit(wait, asked, left, chance)
+	}
+	return wait, ""
+}
+
+func (c *call) backoffLocked(now time.Time) time.Duration {
+	level := c.attempts - 1
+	switch {
+	case c.last.Outcome != Rejected && c.last.RetryAfter > 0:
+		// It isn't load, so the server's word is all there is to go by.
+		return 0
+	case c.last.Outcome != Rejected || c.class == Critical:
+		return retry.Backoff(c.backoff.Initial, c.backoff.Max, level)
+	}
+	backoff := retry.Backoff(c.backoff.Initial, c.backoff.Max, max(level, c.op.streak.Level()))
+	return min(max(backoff, c.host.budget.Spend(now)), c.backoff.Max)
+}
