@@ -1,0 +1,133 @@
+// Package wire sends an HTTP request through a Pacer. It holds what the HTTP
+// adapters share: replaying bodies, reading error bodies, timeouts that start at
+// the first send, and seats that last while a body streams.
+package wire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/headway/headway"
+)
+
+// A Judge says what a response means. head is the start of the body for a status
+// of 429 or at least 500, and nil otherwise. The body still holds all of it.
+type Judge func(req *http.Request, resp *http.Response, head []byte) headway.Answer
+
+// An Exchange is one request, and its retries.
+type Exchange struct {
+	Pacer   *headway.Pacer
+	Next    http.RoundTripper
+	Judge   Judge
+	Request headway.Request
+	// HoldBody keeps the seat while the body of a successful response streams.
+	HoldBody bool
+}
+
+// A Result is how an Exchange ended.
+type Result struct {
+	// Response is the server's last answer, if that is the result. Err is then nil,
+	// or a *headway.ThrottleError that says why it wasn't tried again.
+	Response *http.Response
+	Err      error
+	// Head is what the Judge saw of the body.
+	Head []byte
+	// Waited is how long the request was held back.
+	Waited time.Duration
+	// Ordered says that it was a latest-wins write.
+	Ordered bool
+}
+
+// Replayable reports whether req can be sent twice.
+func Replayable(req *http.Request) bool {
+	return req.Body == nil || req.Body == http.NoBody || req.GetBody != nil
+}
+
+// Do sends req, which it doesn't modify, and always closes its body. Transport
+// errors are returned as they are, and never retried.
+func (e *Exchange) Do(req *http.Request) Result {
+	var (
+		result Result
+		sent   bool
+		cancel context.CancelFunc // of the timeout
+	)
+	ctx := req.Context()
+	err := e.Pacer.Do(ctx, e.Request, func(attempt headway.Attempt) headway.Answer {
+		discard(result.Response)
+		result = Result{Waited: attempt.Waited, Ordered: attempt.Ordered}
+		if !sent && !attempt.Deadline.IsZero() {
+			ctx, cancel = context.WithDeadline(ctx, attempt.Deadline)
+		}
+		out, err := prepare(ctx, req, sent)
+		sent = true
+		if err != nil {
+			return headway.Answer{Outcome: headway.Failed, Err: err}
+		}
+		var resp *http.Response
+		if attempt.Ordered {
+			resp, err = sendOrdered(e.Next, out, attempt)
+		} else {
+			resp, err = e.Next.RoundTrip(out)
+		}
+		if err != nil {
+			return headway.Answer{Outcome: headway.Failed, Err: err}
+		}
+		result.Response = resp
+		if resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode >= http.StatusInternalServerError {
+			result.Head = peek(resp)
+		}
+		answer := e.Judge(req, resp, result.Head)
+		answer.Retry = answer.Retry && Replayable(req)
+		if e.HoldBody && answer.Outcome == headway.Served && streams(resp) {
+			onEnd(resp, attempt.Hold())
+		}
+		return answer
+	})
+	if !sent && req.Body != nil {
+		_ = req.Body.Close()
+	}
+
+	result.Err = err
+	if err != nil && !gaveUp(err) {
+		discard(result.Response)
+		result.Response = nil
+	}
+	switch {
+	case cancel == nil:
+	case result.Response != nil && streams(result.Response):
+		stop := cancel
+		onEnd(result.Response, func(error) { stop() })
+	default:
+		cancel()
+	}
+	return result
+}
+
+func gaveUp(err error) bool {
+	var throttle *headway.ThrottleError
+	return errors.As(err, &throttle) && throttle.Attempts > 0
+}
+
+// prepare returns the request for one attempt. The first costs no copy unless it
+// needs another context.
+func prepare(ctx context.Context, req *http.Request, again bool) (*http.Request, error) {
+	if !again && ctx == req.Context() {
+		return req, nil
+	}
+	out := req.WithContext(ctx)
+	if again && req.GetBody != nil {
+		body, err := req.GetBody()
+		if err != nil {
+			return nil, fmt.Errorf("headway: can't rewind the body for a retry: %w", err)
+		}
+		out.Body = body
+	}
+	return out, nil
+}
+
+// RefusedHeader marks a 429 that Headway made for a request that it never sent.
+// Its value is the seconds after which to try again.
+const RefusedHeader = "Headway-Refused"

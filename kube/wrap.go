@@ -1,0 +1,131 @@
+// Package kube puts Headway under client-go, and so under controller-runtime.
+//
+//	cfg = kube.Wrap(cfg)
+//
+// Every client made from the result keeps its leader lease under load, and sends
+// bulk work as fast as the apiserver takes it.
+package kube
+
+import (
+	"cmp"
+	"net/http"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"github.com/headway/headway"
+)
+
+// discoveryBurst is what client-go gives discovery when the config has no Burst.
+const discoveryBurst = 300
+
+// An Option configures [Wrap].
+type Option func(*settings)
+
+// WithPacer uses p, to tune it, observe it or share it between configs. By default
+// each Wrap makes a Pacer with the default policy, which logs through klog.
+func WithPacer(p *headway.Pacer) Option {
+	return func(s *settings) { s.pacer = p }
+}
+
+// Shadow leaves client-go's limiter, timeout and retries as they are. Headway
+// holds nothing back, and reports in its log and statistics what it would have done.
+func Shadow() Option {
+	return func(s *settings) { s.shadow = true }
+}
+
+// settings is what all transports of one wrapped config share.
+type settings struct {
+	pacer    *headway.Pacer
+	ownPacer bool
+	shadow   bool
+
+	ceiling, discoveryCeiling *headway.Ceiling
+	timeout                   time.Duration
+	prefix                    string // of a server behind a gateway
+	resends                   *resends
+}
+
+// Wrap returns a copy of cfg whose clients are paced. All clients made from the
+// result, or from a copy of it, share one Pacer. It can't fail, and there is
+// nothing to close. Wrapping twice paces once. Wrap(nil) is nil.
+//
+// Call it last: it takes over the config's QPS, Burst, RateLimiter and Timeout.
+// A positive QPS becomes a ceiling for each resource, and a RateLimiter one
+// ceiling for all. With neither, the server's answers alone set the pace. The
+// Timeout starts when a request is first sent. An existing WrapTransport stays,
+// and sees each attempt.
+func Wrap(cfg *rest.Config, opts ...Option) *rest.Config {
+	if cfg == nil {
+		return nil
+	}
+	s := &settings{prefix: pathPrefix(cfg), resends: &resends{}}
+	for _, opt := range opts {
+		if opt != nil {
+			opt(s)
+		}
+	}
+	if s.pacer == nil {
+		// The zero policy is valid.
+		s.pacer, _ = headway.New(headway.Policy{}, headway.WithLogger(klog.Background()))
+		s.ownPacer = true
+	}
+
+	out := copyConfig(cfg)
+	if !s.shadow {
+		s.takeLimits(cfg)
+		out.QPS, out.RateLimiter, out.Timeout = -1, nil, 0
+	}
+	inner := cfg.WrapTransport
+	out.WrapTransport = func(rt http.RoundTripper) http.RoundTripper {
+		rt = s.answerProbe(rt)
+		if inner == nil {
+			return &transport{settings: s, next: rt}
+		}
+		return s.over(inner(rt))
+	}
+	return out
+}
+
+// copyConfig is rest.CopyConfig, which writes to its argument's ExecProvider.
+func copyConfig(cfg *rest.Config) *rest.Config {
+	shallow := *cfg
+	shallow.ExecProvider = cfg.ExecProvider.DeepCopy()
+	return rest.CopyConfig(&shallow)
+}
+
+func (s *settings) takeLimits(cfg *rest.Config) {
+	s.timeout = max(cfg.Timeout, 0)
+	switch qps := float64(cfg.QPS); {
+	case cfg.RateLimiter != nil:
+		s.ceiling = &headway.Ceiling{Wait: cfg.RateLimiter.Wait}
+		s.discoveryCeiling = s.ceiling
+	case qps > 0 && cfg.Burst > 0:
+		s.ceiling = &headway.Ceiling{QPS: qps, Burst: cfg.Burst}
+		s.discoveryCeiling = s.ceiling
+	case qps > 0:
+		s.ceiling = &headway.Ceiling{QPS: qps, Burst: rest.DefaultBurst}
+		s.discoveryCeiling = &headway.Ceiling{QPS: qps, Burst: discoveryBurst}
+	}
+}
+
+// over puts a transport on top of rt, unless rt already has one.
+func (s *settings) over(rt http.RoundTripper) http.RoundTripper {
+	earlier, end := find[*transport](rt)
+	if earlier == nil {
+		_, plain := end.(*http.Transport)
+		return &transport{settings: s, next: rt, mayNest: !plain}
+	}
+	// The earlier Wrap took the limits, and this one may have been given a Pacer.
+	first, merged := earlier.settings, *s
+	if s.ownPacer {
+		merged.pacer, merged.ownPacer = first.pacer, first.ownPacer
+	}
+	merged.shadow = s.shadow && first.shadow
+	merged.ceiling = cmp.Or(s.ceiling, first.ceiling)
+	merged.discoveryCeiling = cmp.Or(s.discoveryCeiling, first.discoveryCeiling)
+	merged.timeout = cmp.Or(s.timeout, first.timeout)
+	earlier.settings = &merged
+	return rt
+}
