@@ -48,7 +48,7 @@ func start(t testing.TB) *browser {
 	t.Helper()
 	// Not t.TempDir: the browser's children may write here for a moment after
 	// it has gone, and that must not fail the test.
-	profile, err := os.MkdirTemp("", "chromium") //nolint:usetesting // see above
+	profile, err := os.MkdirTemp("", "chromium")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,7 +64,7 @@ func start(t testing.TB) *browser {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), lifetime)
 	t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, findChromium(t), args...) //nolint:gosec // a browser from PATH, with fixed flags
+	cmd := exec.CommandContext(ctx, findChromium(t), args...)
 	theirIn, ourIn := pipe(t)
 	ourOut, theirOut := pipe(t)
 	cmd.ExtraFiles = []*os.File{theirIn, theirOut}

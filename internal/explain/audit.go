@@ -1,0 +1,172 @@
+package explain
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/headway/headway/internal/explain/logs"
+	"github.com/headway/headway/internal/explain/message"
+)
+
+const (
+	maxClients = 1024
+	maxReads   = 4096
+	// A read is polling once it was repeated this often, at least this
+	// frequently. An informer lists again only when its watch fails.
+	pollRepeats  = 5
+	pollInterval = 2 * time.Minute
+	// shownRows is the length of each table in a report.
+	shownRows = 10
+)
+
+type client struct{ user, agent string }
+
+type clientOperation struct {
+	client
+	operation message.Operation
+}
+
+type read struct {
+	clientOperation
+	path string
+}
+
+type load struct{ requests, rejected int }
+
+type repeats struct {
+	count       int
+	first, last logs.Time
+	file        string
+	line        int
+}
+
+type auditTally struct {
+	load
+	queued   int
+	maxQueue time.Duration
+	clients  ranking[clientOperation, load]
+	reads    ranking[read, repeats]
+}
+
+func newAuditTally() auditTally {
+	ownClient := func(k clientOperation) clientOperation {
+		return clientOperation{client{own(k.user), own(k.agent)}, ownOperation(k.operation)}
+	}
+	return auditTally{
+		clients: ranking[clientOperation, load]{
+			limit: maxClients, own: ownClient, weight: func(l *load) int { return l.requests + l.rejected },
+		},
+		reads: ranking[read, repeats]{
+			limit: maxReads, weight: func(r *repeats) int { return r.count },
+			own: func(k read) read { return read{ownClient(k.clientOperation), own(k.path)} },
+		},
+	}
+}
+
+func (t *tally) addRequest(s *sighting, r *message.Request) {
+	a := &t.audit
+	key := clientOperation{client{r.User, r.Agent}, r.Operation}
+	if strings.HasPrefix(r.User, "system:node:") {
+		key.user = "system:node:*" // one kubelet is light, but together they aren't
+	}
+	row := a.clients.row(key)
+	a.requests++
+	row.requests++
+	if r.Queued > 0 {
+		a.queued++
+		a.maxQueue = max(a.maxQueue, r.Queued)
+	}
+	if r.Repeatable {
+		key.user = r.User
+		p := a.reads.row(read{key, r.Path})
+		if p.count++; p.count == 1 {
+			p.first, p.file, p.line = s.time, s.file, s.line
+		}
+		p.first, p.last = min(p.first, s.time), max(p.last, s.time)
+	}
+	if r.Kind == message.None {
+		return
+	}
+	if r.Kind == message.Rejected {
+		a.rejected++
+		row.rejected++
+	}
+	// An event may hold a whole Secret, so none of it is quoted as it stands.
+	seen := *s
+	seen.text = "429 for " + own(r.Operation.Verb) + " " + own(r.Path) + " from " + own(r.User) + " (" + own(r.Agent) + ")"
+	t.add(&seen)
+}
+
+// report returns nil if there was no audit event.
+func (a *auditTally) report(safe func(string) string) *Audit {
+	if a.requests == 0 {
+		return nil
+	}
+	clients := a.byClient(safe)
+	slices.SortFunc(clients, func(x, y Client) int {
+		return cmp.Or(y.Requests-x.Requests, cmp.Compare(x.User, y.User), cmp.Compare(x.Agent, y.Agent))
+	})
+	rejected := slices.DeleteFunc(slices.Clone(clients), func(c Client) bool { return c.Rejected == 0 })
+	slices.SortStableFunc(rejected, func(x, y Client) int { return y.Rejected - x.Rejected })
+	return &Audit{
+		Requests: a.requests, Rejected: a.rejected, Queued: a.queued, MaxQueueSeconds: a.maxQueue.Seconds(),
+		Senders: top(clients), RejectedClients: top(rejected), Polling: top(a.polling(safe)),
+	}
+}
+
+func (a *auditTally) byClient(safe func(string) string) []Client {
+	type sum struct {
+		load
+		mostly string
+		most   int
+	}
+	sums := map[client]sum{}
+	for key, row := range a.clients.rows {
+		s := sums[key.client]
+		s.requests += row.requests
+		s.rejected += row.rejected
+		if name := key.operation.String(); row.requests > s.most || row.requests == s.most && name < s.mostly {
+			s.mostly, s.most = name, row.requests
+		}
+		sums[key.client] = s
+	}
+	clients := make([]Client, 0, len(sums))
+	for c, s := range sums {
+		clients = append(clients, Client{safe(c.user), safe(c.agent), s.requests, s.rejected, safe(s.mostly)})
+	}
+	return clients
+}
+
+// polling sums up, for each client and operation, the paths that it read again and again.
+func (a *auditTally) polling(safe func(string) string) []Poll {
+	sums := map[clientOperation]Poll{}
+	for key, r := range a.reads.rows {
+		if r.count < pollRepeats {
+			continue
+		}
+		every := time.Duration(r.last-r.first) / time.Duration(r.count-1)
+		if every > pollInterval {
+			continue
+		}
+		p := sums[key.clientOperation]
+		if p.Paths == 0 || cmp.Or(cmp.Compare(r.file, p.File), r.line-p.Line) < 0 {
+			p.File, p.Line, p.EverySeconds = r.file, r.line, every.Seconds()
+		}
+		p.Paths++
+		p.Requests += r.count
+		sums[key.clientOperation] = p
+	}
+	polls := make([]Poll, 0, len(sums))
+	for key, p := range sums {
+		p.User, p.Agent, p.Operation = safe(key.user), safe(key.agent), safe(key.operation.String())
+		polls = append(polls, p)
+	}
+	slices.SortFunc(polls, func(x, y Poll) int {
+		return cmp.Or(y.Requests-x.Requests, cmp.Compare(x.File, y.File), x.Line-y.Line)
+	})
+	return polls
+}
+
+func top[T any](rows []T) []T { return rows[:min(len(rows), shownRows)] }

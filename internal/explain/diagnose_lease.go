@@ -1,0 +1,241 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/headway/headway/internal/explain/message"
+	"github.com/headway/headway/internal/explain/words"
+)
+
+const (
+	// renewGap is the longest pause between the failures of one renewal, with
+	// the default 10 s deadline. slowRenewGap covers the longest in common use.
+	renewGap     = 15 * time.Second
+	slowRenewGap = 2 * time.Minute
+	// starvingWait is a queue in which a renewal's GET and PUT use up the
+	// default deadline between them.
+	starvingWait = 5 * time.Second
+	// repeated is how many failures it takes not to be chance.
+	repeated = 3
+)
+
+// An episode is one loss of leadership.
+type episode struct {
+	loss *cell
+	// failures are the lease calls that failed on the way.
+	failures group
+	cause    Cause
+	// culprit is the line that decided the cause, if one did.
+	culprit group
+	thin    bool
+}
+
+func isLeaseFailure(k message.Kind) bool {
+	return message.LeaseRefused <= k && k <= message.LeaseConflict
+}
+
+func (d *diagnosis) leases() {
+	bySource := map[int]group{}
+	for _, c := range d.all {
+		bySource[c.source] = append(bySource[c.source], c)
+	}
+	byCause := map[Cause][]episode{}
+	previous := map[int]*cell{}
+	for _, loss := range d.all.of(message.LeaseLost) {
+		before := previous[loss.source]
+		previous[loss.source] = loss
+		context := bySource[loss.source].near(loss, slowRenewGap).where(func(c *cell) bool { return c.first.before(loss.last) })
+		// Several lines announce one loss, and an earlier term explains nothing.
+		if acquired := context.of(message.LeaseAcquired).last(); len(acquired) > 0 && acquired[0].last.before(loss.first) {
+			context = context.where(func(c *cell) bool { return !isLeaseFailure(c.kind) || acquired[0].last.before(c.last) })
+			if before != nil && before.last.before(acquired[0].first) {
+				before = nil
+			}
+		}
+		if before != nil && before.near(loss, related) {
+			continue
+		}
+		e := episode{loss: loss, failures: lastRenewal(context, loss)}
+		if stop := context.of(message.Shutdown).near(loss, related); len(stop) > 0 &&
+			(len(e.failures) == 0 || stop[0].first.before(e.failures[0].first)) {
+			d.stepDowns++
+			continue
+		}
+		e.judge(context.near(loss, related))
+		d.losses = append(d.losses, loss)
+		byCause[e.cause] = append(byCause[e.cause], e)
+	}
+	d.lostTo429 = byCause[Server429]
+	d.starved(byCause[LeaseStarved])
+	d.lostOtherwise(byCause[LeaseLostOther])
+}
+
+// lastRenewal returns the unbroken run of failures that ends in loss.
+func lastRenewal(context group, loss *cell) group {
+	failures := context.where(func(c *cell) bool { return isLeaseFailure(c.kind) })
+	from, next := len(failures), loss
+	for from > 0 && failures[from-1].near(next, renewGap) {
+		from--
+		next = failures[from]
+	}
+	if from == len(failures) {
+		return failures
+	}
+	return failures[from:]
+}
+
+// judge finds the first cause. A renewal starts with its whole deadline, so its
+// first failure is telling, and the later ones often only say that time is up.
+func (e *episode) judge(context group) {
+	refused, timeouts := e.failures.of(message.LeaseRefused), e.failures.of(message.LeaseTimeout)
+	telling := e.failures.of(message.LeaseRefused, message.LeaseRejected, message.LeaseFault, message.LeaseTimeout)
+	faults := e.failures.of(message.LeaseFault)
+	rejected := e.failures.of(message.LeaseRejected)
+	ownWaits := context.of(message.WaitLease)
+	waits := context.where(func(c *cell) bool { return c.kind.IsWait() })
+	rejections := context.of(message.Rejected, message.Retried, message.RejectedUnclear)
+	// One blip before a string of refusals would have been retried in time.
+	mostlyRefused := refused.count() >= repeated && refused.count() > 2*(telling.count()-refused.count()) && waits.maxDelay() >= harmfulWait
+
+	switch {
+	case len(telling) > 0 && telling[0].kind == message.LeaseRefused, mostlyRefused:
+		e.cause, e.culprit = LeaseStarved, refused.first()
+	case len(rejected) > 0 && (len(faults) == 0 || rejected[0].first.before(faults[0].first)):
+		e.cause, e.culprit = Server429, rejected.first()
+	case len(faults) > 0:
+		e.cause, e.culprit = LeaseLostOther, faults.first()
+	case ownWaits.maxDelay() >= harmfulWait:
+		e.cause = LeaseStarved
+	case len(timeouts) == 0 && len(e.failures.of(message.LeaseConflict)) > 0:
+		e.cause, e.culprit = LeaseLostOther, e.failures.of(message.LeaseConflict).first()
+	case len(timeouts) == 0 && len(context.of(message.Fault)) == 0 &&
+		(waits.maxDelay() >= starvingWait || context.of(message.LimiterRefused).count() >= repeated):
+		e.cause, e.thin = LeaseStarved, true
+	case len(rejections) > 0:
+		// client-go retries a 429 in silence until the deadline passes.
+		e.cause, e.culprit, e.thin = Server429, rejections.last(), true
+	case len(timeouts) > 0:
+		e.cause, e.culprit = LeaseLostOther, timeouts.first()
+	default:
+		e.cause, e.culprit, e.thin = LeaseLostOther, context.of(message.Fault).last(), true
+	}
+}
+
+// clearest returns the first episode with good evidence, or else the first,
+// and the losses of all.
+func clearest(episodes []episode) (episode, group) {
+	losses := make(group, len(episodes))
+	for i, e := range episodes {
+		losses[i] = e.loss
+	}
+	return episodes[max(slices.IndexFunc(episodes, func(e episode) bool { return !e.thin }), 0)], losses
+}
+
+func times(losses group) string {
+	if len(losses) == 1 {
+		return ""
+	}
+	return fmt.Sprintf(" This happened %s.", words.Count(len(losses), "time"))
+}
+
+func (d *diagnosis) starved(episodes []episode) {
+	refused := d.all.of(message.LeaseRefused)
+	f := finding{Finding: Finding{Cause: LeaseStarved, Impact: Failure, Fixes: starvedFixes()}}
+	var e episode
+	switch {
+	case len(episodes) > 0:
+		e, f.cells = clearest(episodes)
+		f.rank, f.Thin, f.Title = rankLeaseLost, e.thin, "The lease starved in the client's own rate limiter"
+	case len(refused) > 0 && len(d.losses) == 0:
+		e = episode{loss: refused[0], culprit: refused.first()}
+		f.cells, f.rank, f.Title = refused, rankFailure, "The lease is starving in the client's own rate limiter"
+	default:
+		return
+	}
+	waits := d.waits().near(e.loss, slowRenewGap)
+	f.Explanation = "Lease renewals stand in the same queue as the program's other requests"
+	if longest := waits.maxDelay(); longest > 0 {
+		f.Explanation += ", and waits there reached " + words.Duration(longest)
+	}
+	switch {
+	case len(e.culprit) > 0:
+		f.Explanation += ". The limiter refused the renewal because its turn would come after the renew deadline, so the apiserver never saw it."
+	case e.thin:
+		f.Explanation += ". That is enough to miss the renew deadline, and nothing else failed. But no line shows the lease call " +
+			"itself in the limiter: if leader election has a client of its own, look elsewhere."
+	default:
+		f.Explanation += ". The renewal used up its deadline waiting for its turn."
+	}
+	exhibits := []exhibit{
+		{waits.of(message.WaitLease).longest(), "the lease call itself waits in the limiter"},
+		longestWait(waits),
+		{waits.first(), "requests start to queue"},
+		{e.culprit, "the limiter refuses to send the renewal"},
+	}
+	if len(episodes) > 0 {
+		f.Explanation += times(f.cells)
+		exhibits = append(exhibits, exhibit{group{e.loss}, "leadership is lost"})
+	} else {
+		f.Explanation += " The log doesn't show leadership lost yet."
+	}
+	f.Evidence = d.cite(exhibits...)
+	d.findings = append(d.findings, f)
+}
+
+func (d *diagnosis) lostOtherwise(episodes []episode) {
+	f := finding{Finding: Finding{Cause: LeaseLostOther, Impact: Failure}}
+	var e episode
+	var lost group
+	if len(episodes) > 0 {
+		e, f.cells = clearest(episodes)
+		f.rank, f.Thin, f.Title, lost = rankLeaseLost, e.thin, "The lease was lost, but not to throttling", group{e.loss}
+	} else if e = d.failingRenewals(); e.loss != nil {
+		f.cells, f.rank, f.Title = e.failures, rankSymptom, "Lease calls are failing, but not from throttling"
+	} else {
+		return
+	}
+	detail := e.culprit.detail()
+	why := detail
+	switch {
+	case len(e.culprit) == 0:
+		f.Title = "The lease was lost, and the log doesn't say why"
+		f.Explanation = "No lease call shows a 429, a refusal by the limiter or a network error. A process that was paused or short of CPU looks like this."
+	case e.culprit[0].kind == message.LeaseConflict:
+		why = "another writer changed the lease"
+		f.Explanation = "Another process wrote the lease first. Either this one was paused for longer than the lease lasts, or two share an identity."
+	case e.thin:
+		f.Explanation = "No lease call says why it failed, but at that time " + detail + "."
+	default:
+		f.Explanation = "The renewal left the client, and " + detail + "."
+	}
+	echoes := e.failures.of(message.LeaseExpired, message.LeaseRefused)
+	if len(echoes) > 0 && len(e.culprit) > 0 {
+		f.Explanation += " The deadline error that follows is an echo: the time was already used up, even if the message names the rate limiter."
+	}
+	if len(d.waits()) > 0 {
+		f.Explanation += " The limiter's waits elsewhere in the log aren't the cause, and raising QPS won't help."
+	}
+	if len(lost) > 0 {
+		f.Explanation += times(f.cells)
+	}
+	f.Evidence = d.cite(exhibit{e.culprit, why}, exhibit{echoes.last(), "the deadline has passed"}, exhibit{lost, "leadership is lost"})
+	f.Fixes = lostLeaseFixes(detail)
+	d.findings = append(d.findings, f)
+}
+
+// failingRenewals returns a run of failures in a log that ends before any loss.
+func (d *diagnosis) failingRenewals() episode {
+	faults := d.all.of(message.LeaseFault, message.LeaseTimeout)
+	if len(faults) == 0 || len(d.losses) > 0 || d.stepDowns > 0 {
+		return episode{}
+	}
+	last := faults[len(faults)-1]
+	failures := d.all.near(last, related).where(func(c *cell) bool { return isLeaseFailure(c.kind) })
+	recovered := d.all.of(message.LeaseAcquired).where(func(c *cell) bool { return c.source == last.source && last.last.before(c.last) })
+	if len(recovered) > 0 || failures.count() < repeated && len(failures.of(message.LeaseExpired)) == 0 {
+		return episode{}
+	}
+	return episode{loss: last, failures: failures, culprit: failures.of(message.LeaseFault, message.LeaseTimeout).first()}
+}

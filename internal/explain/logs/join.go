@@ -1,0 +1,156 @@
+package logs
+
+import (
+	"bytes"
+	"slices"
+)
+
+const (
+	// maxOpen bounds the memory of lines that are never finished.
+	maxOpen = 16
+	// dockerChunk is the size at which Docker splits a line.
+	dockerChunk  = 16 * 1024
+	dockerPrefix = `{"log":"`
+	dockerStream = `","stream":"`
+)
+
+// A joiner puts together lines that arrive in pieces: those that CRI or Docker
+// split, where two streams may interleave, and indented audit events.
+type joiner struct {
+	open []partial
+	// newlines is set once a Docker record has ended in a newline. Shippers
+	// use the same keys and strip it, and their records aren't pieces.
+	newlines bool
+	// indent is that of the fields of the open audit event, or 0.
+	indent int
+	cut    int
+}
+
+type partial struct {
+	stream string
+	line   Line
+	cut    bool
+}
+
+// A piece is a physical line: text[from:to] is its share of the logical one.
+type piece struct {
+	stream   []byte
+	from, to int
+	last     bool
+}
+
+// add returns a line if the given one is whole, or finishes one.
+func (j *joiner) add(line Line) (Line, bool) {
+	p, ok := j.split(line.Text)
+	if !ok || p.last && len(j.open) == 0 {
+		return line, true
+	}
+	i := slices.IndexFunc(j.open, func(o partial) bool { return o.stream == string(p.stream) })
+	if i < 0 {
+		if p.last || len(j.open) == maxOpen {
+			return line, true
+		}
+		line.Text = bytes.Clone(line.Text[:p.to])
+		j.open = append(j.open, partial{stream: string(p.stream), line: line})
+		return Line{}, false
+	}
+	o := &j.open[i]
+	more := line.Text[p.from:p.to]
+	if p.last {
+		more = line.Text[p.from:]
+	}
+	if room := MaxLine - len(o.line.Text); len(more) > room {
+		more = more[:room]
+		if !o.cut {
+			o.cut = true
+			j.cut++
+		}
+	}
+	o.line.Text = append(o.line.Text, more...)
+	if !p.last {
+		return Line{}, false
+	}
+	line = o.line
+	j.open = slices.Delete(j.open, i, i+1)
+	return line, true
+}
+
+// flush returns, one at a time, the lines whose last piece never came.
+func (j *joiner) flush() (Line, bool) {
+	if len(j.open) == 0 {
+		return Line{}, false
+	}
+	line := j.open[0].line
+	j.open = j.open[1:]
+	return line, true
+}
+
+func (j *joiner) split(text []byte) (piece, bool) {
+	switch {
+	case text[0] == ' ' || j.indent > 0:
+		return j.splitAudit(text)
+	case text[0] == '{':
+		return j.splitDocker(text)
+	}
+	return splitCRI(text)
+}
+
+// splitCRI parses "[pod/name/container] 2025-08-04T09:15:30.0086Z stderr P text",
+// where the part in brackets is optional.
+func splitCRI(text []byte) (piece, bool) {
+	const date, tag = len("2006-01-02T15:04:05"), len(" stderr P")
+	prefix := 0
+	if text[0] == '[' {
+		prefix = bytes.IndexByte(text, ' ') + 1
+	}
+	rest := text[prefix:]
+	if len(rest) < date+tag || rest[4] != '-' || rest[10] != 'T' {
+		return piece{}, false
+	}
+	end := bytes.IndexByte(rest, ' ')
+	if end < 0 || len(rest) < end+tag || string(rest[end:end+4]) != " std" || rest[end+tag-2] != ' ' {
+		return piece{}, false
+	}
+	flag, stream := rest[end+tag-1], rest[end+1:end+tag-2]
+	if prefix > 0 {
+		stream = slices.Concat(text[:prefix], stream)
+	}
+	from := min(prefix+end+tag+1, len(text))
+	return piece{stream: stream, from: from, to: len(text), last: flag == 'F'}, flag == 'F' || flag == 'P'
+}
+
+func (j *joiner) splitDocker(text []byte) (piece, bool) {
+	if !bytes.HasPrefix(text, []byte(dockerPrefix)) {
+		return piece{}, false
+	}
+	to := bytes.LastIndex(text, []byte(dockerStream))
+	if to < len(dockerPrefix) {
+		return piece{}, false
+	}
+	ended := bytes.HasSuffix(text[:to], []byte(`\n`))
+	j.newlines = j.newlines || ended
+	stream := text[to+len(dockerStream):]
+	return piece{
+		stream: stream[:min(len(stream), len("stderr"))],
+		from:   len(dockerPrefix),
+		to:     to,
+		last:   ended || !j.newlines && to < dockerChunk && len(j.open) == 0,
+	}, true
+}
+
+// splitAudit joins an audit event that jq has spread over many lines.
+func (j *joiner) splitAudit(text []byte) (piece, bool) {
+	field := bytes.TrimLeft(text, " ")
+	indent := len(text) - len(field)
+	if j.indent == 0 {
+		if !bytes.HasPrefix(field, []byte(`"auditID": "`)) || !bytes.HasSuffix(field, []byte(`",`)) {
+			return piece{}, false
+		}
+		j.indent = indent
+	}
+	last := indent < j.indent
+	if last {
+		j.indent = 0
+	}
+	return piece{from: indent, to: len(text), last: last}, true
+}

@@ -1,0 +1,128 @@
+// Package message recognises the log messages that bear on throttling. It goes
+// by the words that client-go, the apiserver and the cloud SDKs print, so the
+// logger around them doesn't matter.
+package message
+
+import "time"
+
+// A Kind is what a message says happened.
+type Kind uint8
+
+// The kinds of message.
+const (
+	None Kind = iota
+
+	// Wait is time spent in client-go's limiter by an ordinary request.
+	Wait
+	// WaitDiscovery is the same for an API discovery document.
+	WaitDiscovery
+	// WaitLease is the same for a Lease.
+	WaitLease
+	// WaitUnclear is a wait whose URL is cut or missing.
+	WaitUnclear
+
+	// LimiterRefused is the limiter declining to wait past a deadline.
+	LimiterRefused
+	// LimiterExpired is the limiter finding the deadline already past.
+	LimiterExpired
+	// LimiterCanceled is the limiter finding the context cancelled.
+	LimiterCanceled
+	// DiscoveryFailed is a discovery request that the limiter ended.
+	DiscoveryFailed
+
+	// Rejected is a call that failed with the apiserver's 429.
+	Rejected
+	// Retried is a 429 that client-go is about to retry.
+	Retried
+	// RetriedUnclear is a retry whose cause, a 429 or a fault, isn't given.
+	RetriedUnclear
+	// RejectedUnclear is a 429 from the apiserver, to an unnamed request.
+	RejectedUnclear
+	// EvictionBlocked is an eviction that a PodDisruptionBudget refused.
+	EvictionBlocked
+	// CloudThrottled is a cloud API's throttle, whatever its status code.
+	CloudThrottled
+	// Foreign429 is a 429 from something else, or from nobody named.
+	Foreign429
+	// NodeDeleted is a cloud controller deleting a Node.
+	NodeDeleted
+	// Fault is a network, etcd or server failure of a Kubernetes request.
+	Fault
+
+	// LeaseRefused is a lease call that the limiter refused.
+	LeaseRefused
+	// LeaseRejected is a lease call that got a 429.
+	LeaseRejected
+	// LeaseFault is a lease call that the network or the server failed.
+	LeaseFault
+	// LeaseTimeout is a lease call whose time ran out after it was sent.
+	LeaseTimeout
+	// LeaseExpired is a lease call whose time ran out before it was sent.
+	LeaseExpired
+	// LeaseConflict is a lease that somebody else wrote.
+	LeaseConflict
+	// LeaseLost is the end of leadership.
+	LeaseLost
+	// LeaseAcquired is its start.
+	LeaseAcquired
+	// Shutdown is a process that was told to stop.
+	Shutdown
+
+	// Kinds is the number of kinds.
+	Kinds
+)
+
+// IsWait reports whether k is a client-side throttle message.
+func (k Kind) IsWait() bool { return Wait <= k && k <= WaitUnclear }
+
+// An Event is a recognised message. Its strings may point into the line.
+type Event struct {
+	Kind Kind
+	// Delay is how long a wait was, if the line says.
+	Delay time.Duration
+	// Operation is the request, if the line says.
+	Operation Operation
+	// Detail is one of this package's fixed phrases, or empty.
+	Detail string
+	// Cut is set if the message stops short, so that the next line may hold
+	// the rest.
+	Cut bool
+}
+
+// An Operation is a verb on a resource, such as PATCH and nodes, with the
+// subresource status. For a cloud it is a service and an action.
+type Operation struct{ Verb, Resource, Subresource string }
+
+func (o Operation) String() string {
+	s := o.Resource
+	if o.Subresource != "" {
+		s += "/" + o.Subresource
+	}
+	if o.Verb != "" {
+		s = o.Verb + " " + s
+	}
+	return s
+}
+
+// Details of a 429, and of a cloud throttle.
+const (
+	Overload     = "overload"
+	CacheWarming = "cache"
+	ShuttingDown = "shutdown"
+
+	AWS        = "AWS"
+	AWSRetries = "the AWS SDK's retry quota"
+	Azure      = "Azure"
+	AzureOwn   = "the Azure provider's own limiter"
+	Google     = "Google Cloud"
+	OtherCloud = "the cloud API"
+)
+
+// Details of a fault.
+const (
+	Network   = "the network failed"
+	Slow      = "the server didn't answer in time"
+	Etcd      = "etcd failed behind the apiserver"
+	Denied    = "the server denied access"
+	ServerErr = "the server returned an error"
+)

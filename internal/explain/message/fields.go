@@ -1,0 +1,85 @@
+package message
+
+import (
+	"strconv"
+	"strings"
+	"time"
+)
+
+// field returns the value of key, written as logfmt or JSON, or "".
+func field(s, key string) string {
+	s = afterKey(s, key)
+	if quoted, ok := strings.CutPrefix(s, `"`); ok {
+		if end := strings.IndexByte(quoted, '"'); end >= 0 {
+			return quoted[:end]
+		}
+		return quoted
+	}
+	return s[:tokenEnd(s)]
+}
+
+// afterKey returns s from the value of key on, or "".
+func afterKey(s, key string) string {
+	for at := 0; ; {
+		i := strings.Index(s[at:], key)
+		if i < 0 {
+			return ""
+		}
+		start := at + i
+		at = start + len(key)
+		rest := strings.TrimPrefix(s[at:], `"`)
+		if (start == 0 || !isWord(s[start-1])) && rest != "" && (rest[0] == ':' || rest[0] == '=') {
+			return strings.TrimPrefix(rest[1:], " ")
+		}
+	}
+}
+
+// tokenEnd returns the length of the bare value or URL that s starts with.
+func tokenEnd(s string) int {
+	for i := range len(s) {
+		switch s[i] {
+		case ' ', '\t', '"', '\'', ',', '}', ']', ')', '>', '|', '`':
+			return i
+		}
+	}
+	return len(s)
+}
+
+// after returns what follows the first phrase in s, or "".
+func after(s, phrase string) string {
+	_, rest, _ := strings.Cut(s, phrase)
+	return rest
+}
+
+func containsAny(s string, phrases ...string) bool {
+	for _, phrase := range phrases {
+		if strings.Contains(s, phrase) {
+			return true
+		}
+	}
+	return false
+}
+
+// parseDelay reads a duration as any logger encodes it: with a unit, as
+// seconds (zap), milliseconds (zerolog) or nanoseconds (slog). It returns 0 if
+// s is none of those.
+func parseDelay(s string) time.Duration {
+	if strings.HasSuffix(s, "s") {
+		d, _ := time.ParseDuration(s)
+		return max(d, 0)
+	}
+	// client-go logs no wait under 50 ms, which tells the units apart. It
+	// measures in nanoseconds, which leaves milliseconds six decimals at most.
+	const least, longest = 50, 1e15
+	v, err := strconv.ParseFloat(s, 64)
+	decimals := len(after(s, "."))
+	switch {
+	case err != nil || !(v > 0 && v < longest):
+		return 0
+	case v >= least*1e6:
+		return time.Duration(v)
+	case v >= 1000 && decimals <= 6, v >= least && decimals >= 5 && decimals <= 6:
+		return time.Duration(v * float64(time.Millisecond))
+	}
+	return time.Duration(v * float64(time.Second))
+}

@@ -1,0 +1,151 @@
+package message
+
+import (
+	"bytes"
+	"encoding/binary"
+	"maps"
+	"slices"
+)
+
+// The search looks at gram bytes in every stride. A phrase of minPhrase bytes
+// holds such a sample wherever it starts, so most of a line is never compared
+// with anything. That is several times faster than an automaton, which has to
+// step through each byte.
+const (
+	gram      = 6
+	stride    = 4
+	minPhrase = gram + stride - 1
+	tableBits = 15
+	// fold sets the bit that tells the cases of a letter apart.
+	fold = 0x20
+)
+
+// A Finder finds the known phrases in a line.
+type Finder struct {
+	// slots maps the hash of a sample to its index in samples, or 0.
+	slots   [1 << tableBits]uint16
+	samples [][]sample
+}
+
+// A sample is the gram at offset in a phrase.
+type sample struct {
+	phrase []byte
+	offset int
+	mark   Marks
+}
+
+// NewFinder returns a Finder, which is safe for concurrent use.
+func NewFinder() *Finder {
+	f := &Finder{samples: make([][]sample, 1)}
+	all := phrases()
+	for _, mark := range slices.Sorted(maps.Keys(all)) {
+		for _, text := range all[mark] {
+			phrase := []byte(text)
+			for i := range phrase {
+				phrase[i] |= fold
+			}
+			for offset := range stride {
+				slot := &f.slots[hash(load(phrase[offset:]))]
+				if *slot == 0 {
+					*slot = uint16(len(f.samples))
+					f.samples = append(f.samples, nil)
+				}
+				f.samples[*slot] = append(f.samples[*slot], sample{phrase, offset, mark})
+			}
+		}
+	}
+	return f
+}
+
+// Find returns the phrases in line, and where the first relevant one starts.
+func (f *Finder) Find(line []byte) (marks Marks, first int) {
+	for at := f.next(line, 0); at >= 0; at = f.next(line, at+stride) {
+		for _, s := range f.samples[f.slots[hash(load(line[at:]))]] {
+			if start := at - s.offset; start >= 0 && hasFolded(line[start:], s.phrase) {
+				if !marks.Relevant() {
+					first = start
+				}
+				marks |= s.mark
+			}
+		}
+	}
+	if at := findStatus429(line); at >= 0 {
+		if !marks.Relevant() {
+			first = at
+		}
+		marks |= mark429
+	}
+	return marks, first
+}
+
+// next returns the position of the next sample that may be part of a phrase, or -1.
+func (f *Finder) next(line []byte, at int) int {
+	for ; at+8 <= len(line); at += stride {
+		if f.slots[hash(binary.LittleEndian.Uint64(line[at:at+8]))] != 0 {
+			return at
+		}
+	}
+	if at+gram <= len(line) && f.slots[hash(load(line[at:]))] != 0 {
+		return at
+	}
+	return -1
+}
+
+// load returns the first bytes of b, which has at least gram of them.
+func load(b []byte) uint64 {
+	return uint64(binary.LittleEndian.Uint32(b)) | uint64(binary.LittleEndian.Uint16(b[4:]))<<32
+}
+
+func hash(word uint64) uint64 {
+	const folds, golden = fold * 0x0101010101010101, 0x9e3779b97f4a7c15
+	return (word | folds) << (64 - 8*gram) * golden >> (64 - tableBits)
+}
+
+func hasFolded(text, phrase []byte) bool {
+	if len(text) < len(phrase) {
+		return false
+	}
+	// Phrases share their beginnings with common words, so start at the end.
+	for i := len(phrase) - 1; i >= 0; i-- {
+		if text[i]|fold != phrase[i] {
+			return false
+		}
+	}
+	return true
+}
+
+// findStatus429 finds a 429 that is a status code, rather than part of a name,
+// a number, a count or a source position. It returns -1 if there is none.
+func findStatus429(line []byte) int {
+	for at := 0; ; {
+		i := bytes.Index(line[at:], []byte("429"))
+		if i < 0 {
+			return -1
+		}
+		start := at + i
+		at = start + len("429")
+		if at < len(line) && (isWord(line[at]) || line[at] == '-' || line[at] == '.' && at+1 < len(line) && isWord(line[at+1])) {
+			continue
+		}
+		end := start
+		for end > 0 && bytes.IndexByte([]byte(` :="\(`), line[end-1]) >= 0 {
+			end--
+		}
+		if end < start && namesStatus(line[:end]) {
+			return start
+		}
+	}
+}
+
+func namesStatus(before []byte) bool {
+	for _, word := range [...]string{"status", "code", "resp", "response", "returned", "error", "exception", "http", "http/1.1", "http/2", "http/2.0"} {
+		if n := len(before) - len(word); n >= 0 && hasFolded(before[n:], []byte(word)) {
+			return true
+		}
+	}
+	return false
+}
+
+func isWord(c byte) bool {
+	return '0' <= c && c <= '9' || 'a' <= c|fold && c|fold <= 'z' || c == '_'
+}

@@ -1,0 +1,60 @@
+package explain
+
+import (
+	"strings"
+
+	"github.com/headway/headway/internal/explain/mask"
+	"github.com/headway/headway/internal/explain/message"
+)
+
+const (
+	// keptContext is how much of a long line is kept on each side of the
+	// message. It is well over shownContext, so that a secret is masked while
+	// the name before it is still there.
+	keptContext  = 1024
+	shownContext = 260
+)
+
+// A quote is a line that may become evidence.
+type quote struct {
+	file string
+	line int
+	text string
+}
+
+// around returns a copy of the whole words of s near at.
+func around(s string, at, reach int) string {
+	from, to := max(at-reach, 0), min(at+reach, len(s))
+	const breaks = ` ,`
+	head, tail := "", ""
+	if from > 0 {
+		head = "…"
+		if i := strings.IndexAny(s[from:at], breaks); i >= 0 {
+			from += i + 1
+		} else {
+			from = at
+		}
+	}
+	if to < len(s) {
+		tail = "…"
+		if i := strings.LastIndexAny(s[at:to], breaks); i > 0 {
+			to = at + i
+		}
+	}
+	return strings.Clone(head + strings.ToValidUTF8(s[from:to], "\ufffd") + tail)
+}
+
+// A quoter turns quotes into evidence that is safe to show.
+type quoter struct {
+	masker *mask.Masker
+	finder *message.Finder
+}
+
+func (q quoter) evidence(from quote, why string) Evidence {
+	text := strings.Join(strings.Fields(q.masker.Text(from.text)), " ")
+	if len(text) > shownContext*3/2 {
+		_, at := q.finder.Find([]byte(text))
+		text = around(text, at, shownContext)
+	}
+	return Evidence{File: from.file, Line: from.line, Why: why, Text: text}
+}

@@ -1,0 +1,50 @@
+// Package render prints a diagnosis as text, JSON or one HTML page.
+package render
+
+import (
+	"encoding/json"
+	"io"
+
+	"github.com/headway/headway/internal/explain"
+	"github.com/headway/headway/internal/explain/words"
+)
+
+// JSON writes r as one indented object.
+func JSON(w io.Writer, r *explain.Report) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(r)
+}
+
+// qualifiers says how much a finding matters, and how sure it is.
+func qualifiers(f explain.Finding) []string {
+	var list []string
+	if f.Cause != explain.None {
+		list = append(list, map[explain.Impact]string{
+			explain.Failure: "calls failed", explain.Delay: "slow, but nothing failed", explain.Harmless: "harmless",
+		}[f.Impact])
+	}
+	if f.Thin {
+		list = append(list, "thin evidence")
+	}
+	return list
+}
+
+func inputSummary(in explain.Input) string {
+	return "Read " + words.Count(in.Lines, "line") + " (" + words.Bytes(in.Bytes) + ") from " + words.Count(in.Files, "input") + "."
+}
+
+// orDash leaves a zero out of a table.
+func orDash(n int) string {
+	if n == 0 {
+		return "-"
+	}
+	return words.Number(n)
+}
+
+func secondsOrDash(s float64) string {
+	if s == 0 {
+		return "-"
+	}
+	return words.Seconds(s)
+}
