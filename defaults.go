@@ -16,8 +16,17 @@ func (p Policy) effective() Policy {
 	p.MaxLimit = cmp.Or(p.MaxLimit, 1000)
 	p.DelayTarget = cmp.Or(p.DelayTarget, 50*time.Millisecond)
 	p.ConfigQPS = cmp.Or(p.ConfigQPS, QPSPerResource)
-	// A rule appended to an effective policy must still come before these.
-	p.Rules = append(slices.DeleteFunc(p.Rules, isBuiltIn), builtInRules()...)
+	// A rule appended to an effective policy must still come before the built-in
+	// ones. An edited copy of one goes just before its original: any earlier, a
+	// changed default would override what leases and statuses get.
+	p.Rules = slices.DeleteFunc(p.Rules, isBuiltIn)
+	for _, builtIn := range builtInRules() {
+		if i := slices.IndexFunc(p.Rules, func(r Rule) bool { return r.Name == builtIn.Name }); i >= 0 {
+			edited := p.Rules[i]
+			p.Rules = append(slices.Delete(p.Rules, i, i+1), edited)
+		}
+		p.Rules = append(p.Rules, builtIn)
+	}
 	return p
 }
 

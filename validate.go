@@ -24,7 +24,7 @@ type fieldError struct {
 func (e *fieldError) Error() string { return e.field + ": " + e.problem }
 
 // problems collects all of a policy's errors, so that one run shows them.
-type problems []error
+type problems []*fieldError
 
 func (ps *problems) check(ok bool, field, problem string) {
 	if !ok {
@@ -37,6 +37,14 @@ func notNegative[T int | float64 | time.Duration](ps *problems, field string, va
 }
 
 func (p Policy) validate() error {
+	var errs []error
+	for _, e := range p.problems() {
+		errs = append(errs, e)
+	}
+	return errors.Join(errs...)
+}
+
+func (p Policy) problems() problems {
 	var ps problems
 	notNegative(&ps, "maxQueue", p.MaxQueue)
 	notNegative(&ps, "maxPause", p.MaxPause)
@@ -44,7 +52,7 @@ func (p Policy) validate() error {
 	notNegative(&ps, "maxLimit", p.MaxLimit)
 	notNegative(&ps, "delayTarget", p.DelayTarget)
 	ps.check(slices.Contains([]QPSMode{"", QPSPerResource, QPSTotal, QPSIgnore}, p.ConfigQPS),
-		"configQPS", fmt.Sprintf("must be perResource, total or ignore, but is %q", p.ConfigQPS))
+		"configQPS", fmt.Sprintf("must be perResource, total or ignore, but is %s", quoteBriefly(string(p.ConfigQPS))))
 
 	own, named := 0, map[string]bool{}
 	for i, r := range p.Rules {
@@ -56,15 +64,15 @@ func (p Policy) validate() error {
 			break
 		}
 		at := fmt.Sprintf("rules[%d].", i)
-		ps.check(r.Name == "" || !named[r.Name], at+"name", fmt.Sprintf("%q is the name of an earlier rule", r.Name))
+		ps.check(r.Name == "" || !named[r.Name], at+"name", quoteBriefly(r.Name)+" is the name of an earlier rule")
 		named[r.Name] = true
 		r.validate(&ps, at)
 	}
-	return errors.Join(ps...)
+	return ps
 }
 
 func (r Rule) validate(ps *problems, at string) {
-	ps.check(r.Class == "" || r.Class.valid(), at+"class", fmt.Sprintf("must be critical, normal or background, but is %q", r.Class))
+	ps.check(r.Class == "" || r.Class.valid(), at+"class", fmt.Sprintf("must be critical, normal or background, but is %s", quoteBriefly(string(r.Class))))
 	notNegative(ps, at+"attempts", r.Attempts)
 	notNegative(ps, at+"backoff.initial", r.Backoff.Initial)
 	notNegative(ps, at+"backoff.max", r.Backoff.Max)

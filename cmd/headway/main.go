@@ -56,6 +56,7 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %q)", err, cmd.CommandPath()+" --help")
 	})
+	root.AddCommand(newPolicyCommand())
 	root.AddCommand(newExplainCommand())
 	root.AddCommand(newVersionCommand())
 	return root
