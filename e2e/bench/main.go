@@ -13,6 +13,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"runtime/pprof"
@@ -41,7 +42,9 @@ func main() {
 	flag.StringVar(&opts.docs, "docs", "", "publish the rows that ran to performance.json, .md and the plots in this folder")
 	flag.BoolVar(&opts.render, "render", false, "run nothing; rewrite the page and plots in -docs from performance.json")
 	flag.Parse()
+	// The logs of client-go and Headway would break up the output.
 	klog.SetLogger(logr.Discard())
+	slog.SetDefault(slog.New(slog.DiscardHandler))
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := opts.execute(ctx)

@@ -55,8 +55,8 @@ func rows() []row {
 		},
 		{
 			name: "tight", about: "Patches, with all of the client's requests in a priority level that has 12 seats, borrows none and rejects the excess. " +
-				"The server doubles a level's `Retry-After` while rejections go on, and remembers it, so each run gets a new level. A run is cut off after 20 s; calls that it leaves count as failed.",
-			calls: 2000, flood: 200, sweep: []int{4, 8, 10, 16}, timeout: 20 * time.Second, reset: tightLevel,
+				"The server doubles a level's `Retry-After` while rejections go on, and remembers it, so each run gets a new level. A run is cut off after 15 s; calls that it leaves count as failed.",
+			calls: 2000, flood: 200, sweep: []int{4, 8, 10, 16}, timeout: 15 * time.Second, reset: tightLevel,
 		},
 		{
 			name: "webhook", about: "Patches, through a validating webhook that takes 100 ms.",

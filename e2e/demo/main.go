@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -48,7 +49,9 @@ func ways() []way {
 func main() {
 	objects := flag.Int("objects", 3000, "objects that each scale-up creates")
 	flag.Parse()
+	// The logs of client-go and Headway would break up the output.
 	klog.SetLogger(logr.Discard())
+	slog.SetDefault(slog.New(slog.DiscardHandler))
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, *objects)
