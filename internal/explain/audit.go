@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/headway/headway/internal/explain/logs"
+	"github.com/headway/headway/internal/explain/mask"
 	"github.com/headway/headway/internal/explain/message"
 )
 
@@ -100,23 +101,38 @@ func (t *tally) addRequest(s *sighting, r *message.Request) {
 }
 
 // report returns nil if there was no audit event.
-func (a *auditTally) report(safe func(string) string) *Audit {
+func (a *auditTally) report() *Audit {
 	if a.requests == 0 {
 		return nil
 	}
-	clients := a.byClient(safe)
+	clients := a.byClient()
 	slices.SortFunc(clients, func(x, y Client) int {
 		return cmp.Or(y.Requests-x.Requests, cmp.Compare(x.User, y.User), cmp.Compare(x.Agent, y.Agent))
 	})
 	rejected := slices.DeleteFunc(slices.Clone(clients), func(c Client) bool { return c.Rejected == 0 })
 	slices.SortStableFunc(rejected, func(x, y Client) int { return y.Rejected - x.Rejected })
-	return &Audit{
+	audit := &Audit{
 		Requests: a.requests, Rejected: a.rejected, Queued: a.queued, MaxQueueSeconds: a.maxQueue.Seconds(),
-		Senders: top(clients), RejectedClients: top(rejected), Polling: top(a.polling(safe)),
+		Senders: top(clients), RejectedClients: top(rejected), Polling: top(a.polling()),
+	}
+	for _, list := range [][]Client{audit.Senders, audit.RejectedClients} {
+		for i := range list {
+			maskAll(&list[i].User, &list[i].Agent, &list[i].Mostly)
+		}
+	}
+	for i := range audit.Polling {
+		maskAll(&audit.Polling[i].User, &audit.Polling[i].Agent, &audit.Polling[i].Operation)
+	}
+	return audit
+}
+
+func maskAll(texts ...*string) {
+	for _, text := range texts {
+		*text = mask.Text(*text)
 	}
 }
 
-func (a *auditTally) byClient(safe func(string) string) []Client {
+func (a *auditTally) byClient() []Client {
 	type sum struct {
 		load
 		mostly string
@@ -134,13 +150,13 @@ func (a *auditTally) byClient(safe func(string) string) []Client {
 	}
 	clients := make([]Client, 0, len(sums))
 	for c, s := range sums {
-		clients = append(clients, Client{safe(c.user), safe(c.agent), s.requests, s.rejected, safe(s.mostly)})
+		clients = append(clients, Client{c.user, c.agent, s.requests, s.rejected, s.mostly})
 	}
 	return clients
 }
 
 // polling sums up, for each client and operation, the paths that it read again and again.
-func (a *auditTally) polling(safe func(string) string) []Poll {
+func (a *auditTally) polling() []Poll {
 	sums := map[clientOperation]Poll{}
 	for key, r := range a.reads.rows {
 		if r.count < pollRepeats {
@@ -160,7 +176,7 @@ func (a *auditTally) polling(safe func(string) string) []Poll {
 	}
 	polls := make([]Poll, 0, len(sums))
 	for key, p := range sums {
-		p.User, p.Agent, p.Operation = safe(key.user), safe(key.agent), safe(key.operation.String())
+		p.User, p.Agent, p.Operation = key.user, key.agent, key.operation.String()
 		polls = append(polls, p)
 	}
 	slices.SortFunc(polls, func(x, y Poll) int {

@@ -44,7 +44,7 @@ type diagnosis struct {
 	all    group
 	groups int
 	audit  *Audit
-	quoter quoter
+	finder *message.Finder
 
 	findings []finding
 	// losses holds one cell for each time that leadership was lost.
@@ -130,7 +130,7 @@ func (d *diagnosis) cite(exhibits ...exhibit) []Evidence {
 	slices.SortStableFunc(shown, func(a, b exhibit) int { return a.cells[0].first.compare(b.cells[0].first) })
 	evidence := make([]Evidence, len(shown))
 	for i, e := range shown {
-		evidence[i] = d.quoter.evidence(e.cells[0].quote, e.why)
+		evidence[i] = e.cells[0].quote.evidence(d.finder, e.why)
 	}
 	return evidence
 }

@@ -70,7 +70,7 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 		return nil, nothingRead(opts.Paths, input)
 	}
 	input.Bytes = m.read
-	return newReport(s.tally, input), nil
+	return newReport(s.tally, s.finder, input), nil
 }
 
 func (s *scanner) readFile(file logs.File, stdin io.Reader, m *meter) (lines int, err error) {

@@ -44,17 +44,12 @@ func around(s string, at, reach int) string {
 	return strings.Clone(head + strings.ToValidUTF8(s[from:to], "\ufffd") + tail)
 }
 
-// A quoter turns quotes into evidence that is safe to show.
-type quoter struct {
-	masker *mask.Masker
-	finder *message.Finder
-}
-
-func (q quoter) evidence(from quote, why string) Evidence {
-	text := strings.Join(strings.Fields(q.masker.Text(from.text)), " ")
+// evidence makes q safe to show, and short.
+func (q quote) evidence(finder *message.Finder, why string) Evidence {
+	text := strings.Join(strings.Fields(mask.Text(q.text)), " ")
 	if len(text) > shownContext*3/2 {
-		_, at := q.finder.Find([]byte(text))
+		_, at := finder.Find([]byte(text))
 		text = around(text, at, shownContext)
 	}
-	return Evidence{File: from.file, Line: from.line, Why: why, Text: text}
+	return Evidence{File: q.file, Line: q.line, Why: why, Text: text}
 }

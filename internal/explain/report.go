@@ -146,13 +146,9 @@ type Input struct {
 // Findings returns the verdict and the lesser findings.
 func (r *Report) Findings() []Finding { return append([]Finding{r.Verdict}, r.Lesser...) }
 
-func newReport(t *tally, input Input) *Report {
-	masker := mask.New()
+func newReport(t *tally, finder *message.Finder, input Input) *Report {
 	all := t.cells()
-	d := diagnosis{
-		all: all, groups: len(t.groups), audit: t.audit.report(masker.Text),
-		quoter: quoter{masker, message.NewFinder()},
-	}
+	d := diagnosis{all: all, groups: len(t.groups), audit: t.audit.report(), finder: finder}
 	d.run()
 	waits := d.waits()
 	return &Report{
@@ -165,7 +161,7 @@ func newReport(t *tally, input Input) *Report {
 		Verdict:        d.findings[0].Finding,
 		Lesser:         d.lesser(),
 		Notes:          d.notes(input),
-		Operations:     busiest(t, masker.Text),
+		Operations:     busiest(t),
 		Audit:          d.audit,
 		Timeline:       newTimeline(all, d.losses),
 		Input:          input,
@@ -177,7 +173,7 @@ func isLimiterError(k message.Kind) bool {
 		k == message.DiscoveryFailed || k == message.LeaseRefused
 }
 
-func busiest(t *tally, safe func(string) string) []Operation {
+func busiest(t *tally) []Operation {
 	operations := make([]Operation, 0, len(t.operations.rows))
 	for key, o := range t.operations.rows {
 		operations = append(operations, Operation{key.String(), o.waits, o.longest.Seconds(), o.rejections})
@@ -187,7 +183,7 @@ func busiest(t *tally, safe func(string) string) []Operation {
 	})
 	operations = top(operations)
 	for i := range operations {
-		operations[i].Name = safe(operations[i].Name)
+		operations[i].Name = mask.Text(operations[i].Name)
 	}
 	return operations
 }

@@ -8,8 +8,7 @@ import (
 const (
 	// maxOpen bounds the memory of lines that are never finished.
 	maxOpen = 16
-	// dockerChunk is the size at which Docker splits a line.
-	dockerChunk  = 16 * 1024
+
 	dockerPrefix = `{"log":"`
 	dockerStream = `","stream":"`
 )
@@ -19,7 +18,8 @@ const (
 type joiner struct {
 	open []partial
 	// newlines is set once a Docker record has ended in a newline. Shippers
-	// use the same keys and strip it, and their records aren't pieces.
+	// use the same keys and strip it, so until then a record without one is a
+	// piece only if the next has the same time.
 	newlines bool
 	// indent is that of the fields of the open audit event, or 0.
 	indent int
@@ -29,7 +29,22 @@ type joiner struct {
 type partial struct {
 	stream string
 	line   Line
-	cut    bool
+	// tail is the rest of the first piece's envelope.
+	tail string
+	cut  bool
+}
+
+func newPartial(line Line, p piece) partial {
+	tail := string(line.Text[p.to:])
+	line.Text = bytes.Clone(line.Text[:p.to])
+	return partial{stream: string(p.stream), line: line, tail: tail}
+}
+
+// unfinished returns the line as far as it got.
+func (o *partial) unfinished() Line {
+	text := append(o.line.Text, o.tail...)
+	o.line.Text = text[:min(len(text), MaxLine)]
+	return o.line
 }
 
 // A piece is a physical line: text[from:to] is its share of the logical one.
@@ -37,6 +52,8 @@ type piece struct {
 	stream   []byte
 	from, to int
 	last     bool
+	// doubtful is set for what may be a whole line.
+	doubtful bool
 }
 
 // add returns a line if the given one is whole, or finishes one.
@@ -50,11 +67,15 @@ func (j *joiner) add(line Line) (Line, bool) {
 		if p.last || len(j.open) == maxOpen {
 			return line, true
 		}
-		line.Text = bytes.Clone(line.Text[:p.to])
-		j.open = append(j.open, partial{stream: string(p.stream), line: line})
+		j.open = append(j.open, newPartial(line, p))
 		return Line{}, false
 	}
 	o := &j.open[i]
+	if p.doubtful && o.tail != string(line.Text[p.to:]) {
+		whole := o.unfinished()
+		*o = newPartial(line, p)
+		return whole, true
+	}
 	more := line.Text[p.from:p.to]
 	if p.last {
 		more = line.Text[p.from:]
@@ -80,19 +101,29 @@ func (j *joiner) flush() (Line, bool) {
 	if len(j.open) == 0 {
 		return Line{}, false
 	}
-	line := j.open[0].line
+	line := j.open[0].unfinished()
 	j.open = j.open[1:]
 	return line, true
 }
 
 func (j *joiner) split(text []byte) (piece, bool) {
-	switch {
-	case text[0] == ' ' || j.indent > 0:
-		return j.splitAudit(text)
-	case text[0] == '{':
-		return j.splitDocker(text)
+	margin := 0
+	for margin < len(text)-1 && (text[margin] == ' ' || text[margin] == '\t' || text[margin] == '>') {
+		margin++
 	}
-	return splitCRI(text)
+	var p piece
+	var ok bool
+	switch text = text[margin:]; {
+	case text[0] == '"' || j.indent > 0:
+		p, ok = j.splitAudit(text, margin)
+	case text[0] == '{':
+		p, ok = j.splitDocker(text)
+	default:
+		p, ok = splitCRI(text)
+	}
+	p.from += margin
+	p.to += margin
+	return p, ok
 }
 
 // splitCRI parses "[pod/name/container] 2025-08-04T09:15:30.0086Z stderr P text",
@@ -131,19 +162,18 @@ func (j *joiner) splitDocker(text []byte) (piece, bool) {
 	j.newlines = j.newlines || ended
 	stream := text[to+len(dockerStream):]
 	return piece{
-		stream: stream[:min(len(stream), len("stderr"))],
-		from:   len(dockerPrefix),
-		to:     to,
-		last:   ended || !j.newlines && to < dockerChunk && len(j.open) == 0,
+		stream:   stream[:min(len(stream), len("stderr"))],
+		from:     len(dockerPrefix),
+		to:       to,
+		last:     ended || !j.newlines && bytes.Contains(stream, []byte(`"kubernetes"`)),
+		doubtful: !j.newlines,
 	}, true
 }
 
 // splitAudit joins an audit event that jq has spread over many lines.
-func (j *joiner) splitAudit(text []byte) (piece, bool) {
-	field := bytes.TrimLeft(text, " ")
-	indent := len(text) - len(field)
+func (j *joiner) splitAudit(field []byte, indent int) (piece, bool) {
 	if j.indent == 0 {
-		if !bytes.HasPrefix(field, []byte(`"auditID": "`)) || !bytes.HasSuffix(field, []byte(`",`)) {
+		if indent == 0 || !bytes.HasPrefix(field, []byte(`"auditID": "`)) || !bytes.HasSuffix(field, []byte(`",`)) {
 			return piece{}, false
 		}
 		j.indent = indent
@@ -152,5 +182,5 @@ func (j *joiner) splitAudit(text []byte) (piece, bool) {
 	if last {
 		j.indent = 0
 	}
-	return piece{from: indent, to: len(text), last: last}, true
+	return piece{to: len(field), last: last}, true
 }

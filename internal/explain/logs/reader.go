@@ -147,6 +147,9 @@ func (r *Reader) clean(text []byte) []byte {
 			return indented
 		}
 	}
+	if bytes.HasPrefix(text, []byte("^[[")) {
+		text = bytes.ReplaceAll(text, []byte("^["), []byte{escape})
+	}
 	if bytes.IndexByte(text, escape) >= 0 {
 		r.plain = appendPlain(r.plain[:0], text)
 		text = r.plain

@@ -65,8 +65,8 @@ func findTime(s string) Time {
 	if t := firstClock(s); t != 0 {
 		return t
 	}
-	if _, value, ok := strings.Cut(s, `"ts":`); ok {
-		return epoch(value)
+	if i := strings.Index(s, `{"`); i > 0 { // JSON behind a prefix
+		return findTime(s[i:])
 	}
 	return 0
 }

@@ -70,7 +70,9 @@ func request(s string) (Request, bool) {
 	if field(status, "code") != "429" {
 		return r, true
 	}
-	switch text := field(status, "message"); {
+	const longest = 400
+	text := afterKey(status, "message") // not field, as it has quotes of its own
+	switch text = text[:min(len(text), longest)]; {
 	case t.subresource == "eviction" && !strings.Contains(text, "many requests"):
 		r.Kind = EvictionBlocked
 	case strings.Contains(text, "denied the request"):
