@@ -1,13 +1,12 @@
 package headway
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/headway/headway/internal/admit"
-	"github.com/headway/headway/internal/retry"
+	"github.com/headway/headway/internal/limit"
 )
 
 // maxQuotas bounds the quotas that one host can make us remember.
@@ -21,11 +20,28 @@ type Quota struct {
 	// Until, if not zero, is when a spent quota returns. The operations that draw
 	// on it are paused until then.
 	Until time.Time
+
+	// Metered says that the answer gave a count, and that the fields below apply.
+	// The Pacer then slows down before the quota is gone, and leaves a tenth of it
+	// to Critical requests.
+	Metered bool
+	// Remaining is what is left after this request.
+	Remaining int
+	// Limit is the size of the quota. By default it is the most seen to remain.
+	Limit int
+	// Charge is what this request cost. The default is 1.
+	Charge int
+	// Window is the period of a quota that returns all at once. Leave it 0 for one
+	// that refills as time passes, or if it is unknown.
+	Window time.Duration
 }
 
 type quota struct {
-	name  string
-	until time.Time
+	name       string
+	until      time.Time
+	gauge      limit.Gauge
+	users      []*operation
+	spent, low string // why requests are paused
 }
 
 // hostQuotas holds the quotas that a host has named.
@@ -40,46 +56,36 @@ type opQuotas struct {
 	host    *host
 	op      *operation
 	drawsOn []*quota
-	noticed time.Time // the end of the last pause that waiters were told of
+	noticed time.Time  // the end of the last pause that waiters were told of
+	rate    limit.Rate // for a quota that the server gives no count of
 }
 
 func (q *opQuotas) init(h *host, op *operation) { q.host, q.op = h, op }
 
-// learnLocked takes in every answer, before the limits do.
-func (q *opQuotas) learnLocked(now time.Time, c *call) {
-	all := &q.host.quotas
-	for _, report := range c.last.Quotas {
-		known := all.byName[report.Name]
-		if known == nil {
-			if len(all.byName) >= maxQuotas {
-				continue
-			}
-			known = &quota{name: report.Name}
-			all.byName = put(all.byName, report.Name, known)
-		}
-		if !slices.Contains(q.drawsOn, known) {
-			q.drawsOn = append(q.drawsOn, known)
-		}
-		if until := now.Add(min(report.Until.Sub(now), retry.MaxAfter)); report.Until.After(now) && until.After(known.until) {
-			if !known.until.After(now) {
-				c.tallyLocked(now, Counts{Pauses: 1})
-			}
-			known.until = until
-			q.host.sharePauseLocked(known)
-		}
-	}
-}
-
 // pausedLocked returns the end of the longest pause on the operation's quotas,
-// which may be past, and its cause.
+// which may be past, and its cause. The wait of a quota that is down to its
+// reserve counts as one.
 func (q *opQuotas) pausedLocked(class Class) (until time.Time, because string) {
 	if class == Critical {
 		return time.Time{}, ""
 	}
+	until, because = q.spentLocked()
+	for _, known := range q.drawsOn {
+		if known.gauge.Low() {
+			if at := known.gauge.Opens(); at.After(until) {
+				until, because = at, known.low
+			}
+		}
+	}
+	return until, because
+}
+
+// spentLocked is pausedLocked for the pauses that a server asked for.
+func (q *opQuotas) spentLocked() (until time.Time, because string) {
 	until, because = q.sharedPauseLocked()
 	for _, known := range q.drawsOn {
 		if known.until.After(until) {
-			until, because = known.until, fmt.Sprintf("the quota %q is spent", known.name)
+			until, because = known.until, known.spent
 		}
 	}
 	return until, because
@@ -98,16 +104,29 @@ type quotaGate struct {
 }
 
 func (g quotaGate) Opens(now time.Time) time.Time {
+	if g.class == Critical {
+		return now
+	}
 	q := g.quotas
-	until, _ := q.pausedLocked(g.class)
+	until, _ := q.spentLocked()
 	if until.After(now) && until.After(q.noticed) {
 		q.noticed = until
 		q.host.quotas.unnoticed = append(q.host.quotas.unnoticed, q)
 	}
+	until = latest(until, q.rate.Opens())
+	for _, known := range q.drawsOn {
+		until = latest(until, known.gauge.Opens())
+	}
 	return until
 }
 
-func (quotaGate) Pass(time.Time) {}
+func (g quotaGate) Pass(now time.Time) {
+	g.quotas.rate.Sent(now)
+	for _, known := range g.quotas.drawsOn {
+		known.gauge.Sent(now)
+	}
+}
+
 func (quotaGate) String() string { return "a quota" }
 
 // noticePausesLocked refuses the waiters that a new pause outlasts, and reports
@@ -123,12 +142,23 @@ func (all *hostQuotas) noticePausesLocked(now time.Time) bool {
 
 // sweep forgets the quotas that no operation draws on.
 func (all *hostQuotas) sweep(_ time.Time, h *host) {
-	maps.DeleteFunc(all.byName, func(_ string, known *quota) bool {
-		for _, op := range h.ops {
-			if slices.Contains(op.quotas.drawsOn, known) {
-				return false
-			}
+	if len(all.byName) == 0 {
+		return
+	}
+	for _, known := range all.byName {
+		known.users = nil
+	}
+	for _, op := range h.ops {
+		for _, known := range op.quotas.drawsOn {
+			known.users = append(known.users, op)
 		}
-		return true
-	})
+	}
+	maps.DeleteFunc(all.byName, func(_ string, known *quota) bool { return len(known.users) == 0 })
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }

@@ -1,0 +1,128 @@
+package limit
+
+import "time"
+
+const (
+	// reserveShare is the part of a quota that is left to Critical requests.
+	reserveShare = 0.1
+	// Nothing is slowed while more than this part of a quota is left. A window
+	// starts sooner than a bucket: running it dry costs minutes, not a moment.
+	freeBucket, freeWindow = 1.0 / 2, 2.0 / 3
+	// horizon is the time over which a bucket's headroom is spread. It must be
+	// well under the time in which the bucket fills, or refill is lost.
+	horizon = time.Second
+	// maxProbe is the longest wait between two requests. Only a request shows
+	// that a quota has returned.
+	maxProbe = 30 * time.Second
+	// newWindow is the rise, as a part of the quota, that shows a new window.
+	newWindow = 0.25
+)
+
+// A Reading is what one answer says is left of a quota.
+type Reading struct {
+	Sent, Answered time.Time
+	Remaining      int
+	// Limit is the quota's size, Charge the request's cost and Window the quota's
+	// period. Each may be 0 for unknown.
+	Limit, Charge int
+	Window        time.Duration
+	// InFlight counts our other requests that draw on the quota.
+	InFlight int
+}
+
+// A Gauge paces requests by what the server says is left of a quota.
+//
+// It spreads what is left above a reserve over the next second, or over the rest
+// of the window. The level then settles where we send just what is refilled and
+// neighbours leave, so the refill need not be known, and processes that read the
+// same level take equal shares.
+//
+// The zero value limits nothing.
+type Gauge struct {
+	known          bool
+	size, charge   float64
+	reported       float64
+	level          float64 // reported, less what has been sent since
+	readAt, sentAt time.Time
+	probe          time.Duration // between requests while there is no headroom
+	window         time.Duration
+	ends, returns  time.Time
+}
+
+// Read learns from an answer.
+func (g *Gauge) Read(r Reading) {
+	remaining := float64(max(r.Remaining, 0))
+	g.charge, g.window = float64(max(r.Charge, 1)), r.Window
+	g.size = max(g.size, remaining+1, float64(r.Limit))
+	if g.known && r.Sent.Before(g.readAt) {
+		// Answers overtake each other, and this one may be the older.
+		remaining = min(remaining, g.reported)
+	} else {
+		g.follow(r.Answered, remaining)
+	}
+	g.known, g.reported = true, remaining
+	g.level = remaining - float64(r.InFlight)*g.charge
+}
+
+// follow compares a reading with the one before.
+func (g *Gauge) follow(now time.Time, remaining float64) {
+	if g.window > 0 {
+		if !g.known || remaining-g.reported > newWindow*g.size {
+			g.ends = now.Add(g.window)
+		} else if !now.Before(g.ends) {
+			g.ends = now.Add(g.window - now.Sub(g.ends)%g.window)
+		}
+	}
+	switch reserve := g.reserve(); {
+	case !g.known || g.headroom(remaining) >= 1:
+		g.probe = horizon
+	case remaining < reserve/2 && remaining >= g.reported:
+		// A neighbour takes the refill, reserve and all. Holding back would only
+		// give it our share too.
+		g.probe = max(g.probe/2, time.Duration(float64(horizon)/reserve))
+	default:
+		g.probe = min(2*g.probe, maxProbe)
+	}
+	g.readAt = now
+}
+
+// Returns records when the server says that a spent quota is back.
+func (g *Gauge) Returns(at time.Time) { g.returns = at }
+
+// Forget stops the pacing until the next reading.
+func (g *Gauge) Forget() { g.known = false }
+
+// Sent records a request.
+func (g *Gauge) Sent(now time.Time) { g.level, g.sentAt = g.level-g.charge, now }
+
+// Opens returns when the next request may be sent, which may be past.
+func (g *Gauge) Opens() time.Time {
+	free, spread, probe := freeBucket, horizon, g.probe
+	if left := g.ends.Sub(g.sentAt); g.window > 0 {
+		free = freeWindow
+		if left > 0 {
+			spread, probe = min(left, g.window), left
+		}
+	}
+	wait := probe
+	switch headroom := g.headroom(g.level); {
+	case !g.known || headroom >= 1 && g.level > free*g.size:
+		return time.Time{}
+	case headroom >= 1:
+		wait = time.Duration(float64(spread) / (headroom + 1))
+	}
+	at := g.sentAt.Add(min(wait, maxProbe))
+	if g.returns.After(g.sentAt) && g.returns.Before(at) {
+		return g.returns
+	}
+	return at
+}
+
+// Low reports whether the server has said that only the reserve is left.
+func (g *Gauge) Low() bool { return g.known && g.headroom(g.reported) < 1 }
+
+func (g *Gauge) reserve() float64 { return float64(int(reserveShare * g.size)) }
+
+// headroom is how many requests fit above the reserve. One that costs more than
+// the whole quota must still be sent some time, which the probes see to.
+func (g *Gauge) headroom(level float64) float64 { return (level - g.reserve()) / g.charge }
