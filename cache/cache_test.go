@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/headway/headway"
 )
 
 var errPage = errors.New("page 2 failed")
@@ -156,7 +158,7 @@ func TestAbsentExpiresWithItsListing(t *testing.T) {
 		f.cloud.change(func() { f.cloud.err = errPage })
 		time.Sleep(time.Minute - 1)
 		f.want("b", Absent, nil)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		f.want("b", Unknown, errPage, AllowStale(time.Hour))
 	})
 }
@@ -213,6 +215,30 @@ func TestFailuresBackOffAndSuccessResets(t *testing.T) {
 		f.want("a", Found, nil)
 		f.want("b", Unknown, ErrPending, NoWait())
 	})
+}
+
+func TestKnownThrottleIsNotHammered(t *testing.T) {
+	for asked, want := range map[time.Duration]time.Duration{
+		10 * time.Minute: 10 * time.Minute,
+		1000 * time.Hour: time.Hour,
+		-time.Hour:       5 * time.Second,
+	} {
+		scenario(t, Options{}, func(t *testing.T, f fixture) {
+			start := time.Now()
+			throttle := fmt.Errorf("page 1: %w", &headway.ThrottleError{Until: start.Add(asked)})
+			f.cloud.err, f.cloud.latency = throttle, 0
+			for time.Since(start) < want {
+				f.want("a", Unknown, throttle)
+				if _, ok := headway.Throttled(f.Refresh(t.Context())); !ok {
+					t.Fatal("Refresh hid the throttle")
+				}
+				time.Sleep(time.Second)
+			}
+			f.wantListings(1)
+			f.cloud.err = nil
+			f.want("a", Found, nil)
+		})
+	}
 }
 
 func TestWritesSurviveRunningListing(t *testing.T) {

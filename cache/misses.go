@@ -29,7 +29,7 @@ func (m *misses[K]) add(key K, begun uint64) {
 	if _, ok := m.byKey[key]; ok {
 		return
 	}
-	if key != key { //nolint:gocritic,staticcheck // A NaN could never be found or evicted.
+	if key != key { // A NaN could never be found or evicted.
 		return
 	}
 	if len(m.keys) >= m.limit {

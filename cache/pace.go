@@ -1,6 +1,10 @@
 package cache
 
-import "time"
+import (
+	"time"
+
+	"github.com/headway/headway"
+)
 
 const (
 	// maxBackoff keeps a long outage from delaying recovery by as long again.
@@ -33,6 +37,9 @@ func (p *pace) failed(now time.Time, err error) {
 	p.failure = err
 	p.backoff = max(p.interval, min(2*p.backoff, maxBackoff))
 	wait := p.backoff
+	if until, ok := headway.Throttled(err); ok {
+		wait = max(wait, min(until.Sub(now), maxThrottle))
+	}
 	p.next = later(p.next, now.Add(wait))
 }
 

@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/headway/headway/kube"
 )
 
 func TestBoundsLetAnOutsideCountMoveTowardThem(t *testing.T) {
@@ -55,12 +57,11 @@ func TestConflictsRerunTheFunctionABoundedNumberOfTimes(t *testing.T) {
 func TestErrorTellsNotAppliedFromUnknown(t *testing.T) {
 	type answer = func(serve func() *http.Response) (*http.Response, error)
 	retryAfter := func(code int, apply bool) answer {
-		first := true
+		sends := 0
 		return func(serve func() *http.Response) (*http.Response, error) {
-			if !first {
+			if sends++; sends%2 == 0 {
 				return serve(), nil
 			}
-			first = false
 			if apply {
 				serve()
 			}
@@ -97,22 +98,27 @@ func TestErrorTellsNotAppliedFromUnknown(t *testing.T) {
 			return respond(200, `{"apiVersion":"autoscaling/v1","kind":"Scale","metadata":{"name":"web"},"spec":{"replicas":5}}`), nil
 		}, ErrNotApplied, 5},
 	} {
-		t.Run(tc.name, func(t *testing.T) {
-			scenario(t, func(t *testing.T, f fixture) {
-				f.frozen = true
-				c := f.synced(Options{})
-				f.failVerb(tc.verb, tc.answer)
-				_, err := c.Resize(f.ctx, web, wide, add(-1))
-				if !errors.Is(err, tc.want) || errors.Is(err, ErrNotApplied) && errors.Is(err, ErrOutcomeUnknown) {
-					t.Errorf("got %v, want %v", err, tc.want)
-				}
-				f.failVerb("", nil)
-				read, err := c.Replicas(f.ctx, web)
-				if stored := f.history[len(f.history)-1]; stored != tc.replicas || read != stored || err != nil {
-					t.Errorf("stored %d and read %d, %v; want %d", stored, read, err, tc.replicas)
-				}
+		for config, wrap := range map[string]bool{"stock": false, "wrapped": true} {
+			t.Run(config+"/"+tc.name, func(t *testing.T) {
+				scenario(t, func(t *testing.T, f fixture) {
+					if wrap {
+						f.cfg = kube.Wrap(f.cfg)
+					}
+					f.frozen = true
+					c := f.synced(Options{})
+					f.failVerb(tc.verb, tc.answer)
+					_, err := c.Resize(f.ctx, web, wide, add(-1))
+					if !errors.Is(err, tc.want) || errors.Is(err, ErrNotApplied) && errors.Is(err, ErrOutcomeUnknown) {
+						t.Errorf("got %v, want %v", err, tc.want)
+					}
+					f.failVerb("", nil)
+					read, err := c.Replicas(f.ctx, web)
+					if stored := f.history[len(f.history)-1]; stored != tc.replicas || read != stored || err != nil {
+						t.Errorf("stored %d and read %d, %v; want %d", stored, read, err, tc.replicas)
+					}
+				})
 			})
-		})
+		}
 	}
 }
 
