@@ -42,6 +42,7 @@ type call struct {
 	waiter admit.Waiter[*call]
 	node   admit.Node[*call] // in op.waiting or op.active
 	seat   admit.Seat
+	beside int // of its operation in flight when it was sent
 
 	arrived, firstSent, sent time.Time
 	waitingSince             time.Time
@@ -229,7 +230,7 @@ func (c *call) queueLocked(now time.Time, returns bool) {
 
 func (c *call) seatLocked(now time.Time, seat admit.Seat) {
 	c.moveLocked(now, seated)
-	c.seat, c.sent = seat, now
+	c.seat, c.sent, c.beside = seat, now, c.op.share.InFlight()
 	if c.attempts++; c.attempts == 1 {
 		c.firstSent = now
 		c.tallyLocked(now, Counts{Sent: 1})

@@ -48,7 +48,7 @@ func (c *call) learnLocked(now time.Time) {
 
 func (c *call) observeLocked(now time.Time) (gain float64) {
 	op := c.op
-	sample := limit.Sample{Sent: c.sent, Answered: now, InFlight: op.share.InFlight(), Load: op.lane.seats.InFlight()}
+	sample := limit.Sample{Sent: c.sent, Answered: now, InFlight: op.share.InFlight(), Load: op.lane.seats.InFlight(), Beside: c.beside}
 	return op.delay.Observe(sample, c.pacer.policy.DelayTarget, &op.limit)
 }
 

@@ -36,8 +36,10 @@ const (
 type Delay struct {
 	base   float64 // unloaded latency in seconds; 0 until the first round ends
 	latest float64 // mean latency of the last round
+	rate   float64 // its requests a second, by Little's law
 
 	round     mean
+	beside    int // sum over the round
 	roundFrom time.Time
 	late      int
 	dip       dip
@@ -46,9 +48,9 @@ type Delay struct {
 // A Sample is one answered request.
 type Sample struct {
 	Sent, Answered time.Time
-	// InFlight counts the operation's requests in flight and Load the lane's,
-	// this one included.
-	InFlight, Load int
+	// InFlight counts the operation's requests in flight at the answer, and Load
+	// the lane's. Beside counts the operation's at the send. All include this one.
+	InFlight, Load, Beside int
 }
 
 // Observe learns from s, and shrinks l if the server is queueing. It returns the
@@ -57,15 +59,16 @@ func (d *Delay) Observe(s Sample, target time.Duration, l *Limit) (gain float64)
 	latency := s.Answered.Sub(s.Sent).Seconds()
 	allowed := max(target.Seconds(), slowTolerance*d.base) * (1 + smallBonus/float64(max(s.Load, Floor)))
 
-	if base, ok := d.dip.observe(s, latency); ok {
+	if base, ok := d.dip.observe(s, latency, d.base); ok {
 		d.base = base
-		d.round, d.roundFrom, d.late = mean{}, s.Answered, 0
+		d.round, d.beside, d.roundFrom, d.late = mean{}, 0, s.Answered, 0
 	}
 	if d.dip.active() {
 		return 0
 	}
 	// Only requests sent since the last verdict show what it changed.
 	if !s.Sent.Before(d.roundFrom) {
+		d.beside += s.Beside
 		if d.round.add(latency); d.round.n >= max(minRound, s.InFlight/2) {
 			d.endRound(s, allowed, l)
 		}
@@ -73,8 +76,9 @@ func (d *Delay) Observe(s Sample, target time.Duration, l *Limit) (gain float64)
 	if d.base == 0 {
 		return min(latency/doubling.Seconds(), 1)
 	}
-	if d.dip.due(s.Answered, d.latest) && s.InFlight >= min(l.Seats(), Floor) && d.latest-d.base > allowed/2 {
-		d.dip.start(s.Answered, d.latest, float64(s.InFlight)*d.base/d.latest)
+	if d.dip.due(s.Answered, d.latest) && s.InFlight >= min(l.Seats(), Floor) && d.latest-d.base > allowed/4 {
+		// The limit may have grown since the last round, and the queue with it.
+		d.dip.start(s.Answered, max(d.latest, float64(s.InFlight)/d.rate), min(d.rate*d.base, float64(s.InFlight)))
 		return 0
 	}
 
@@ -89,11 +93,12 @@ func (d *Delay) Observe(s Sample, target time.Duration, l *Limit) (gain float64)
 
 func (d *Delay) endRound(s Sample, allowed float64, l *Limit) {
 	low, high := d.round.bounds()
-	d.latest = d.round.value()
-	d.round, d.roundFrom = mean{}, s.Answered
+	d.latest = max(d.round.value(), 1e-9)
+	d.rate = float64(d.beside) / float64(d.round.n) / d.latest
+	d.round, d.beside, d.roundFrom = mean{}, 0, s.Answered
 	switch {
 	case d.base == 0:
-		d.base = max(d.latest, 1e-9)
+		d.base = d.latest
 	case high < d.base:
 		d.base = max(high, 1e-9)
 	case s.Load <= 2:

@@ -1,6 +1,9 @@
 package limit
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 const (
 	// dipPeriod is the shortest time between dips, and so about the longest that
@@ -12,6 +15,9 @@ const (
 	// dipDepth is the part of the estimated queue-free load that a dip keeps. It
 	// is under one so that an estimate that is too high corrects itself.
 	dipDepth = 0.75
+	// deepDipDepth follows a dip that found the estimate wrong. A client that
+	// started on a busy server would otherwise take a minute to correct it.
+	deepDipDepth = 0.25
 	// minDipSeats keeps enough answers coming to measure.
 	minDipSeats = 2
 )
@@ -23,6 +29,7 @@ type dip struct {
 	next             time.Time
 	from, until, end time.Time
 	seats            int
+	deep             bool
 	samples          mean
 }
 
@@ -44,16 +51,19 @@ func (d *dip) due(now time.Time, latency float64) bool {
 }
 
 func (d *dip) start(now time.Time, latency, unqueued float64) {
-	trip := seconds(latency)
+	trip, depth := seconds(latency), dipDepth
+	if d.deep {
+		depth = deepDipDepth
+	}
 	*d = dip{
 		next: d.next,
 		from: now.Add(trip), until: now.Add(2 * trip), end: now.Add(3 * trip),
-		seats: max(int(dipDepth*unqueued), minDipSeats),
+		seats: max(int(depth*unqueued), minDipSeats),
 	}
 }
 
 // observe returns the measured latency once the dip is over.
-func (d *dip) observe(s Sample, latency float64) (base float64, ok bool) {
+func (d *dip) observe(s Sample, latency, estimate float64) (base float64, ok bool) {
 	if !d.active() {
 		return 0, false
 	}
@@ -67,5 +77,7 @@ func (d *dip) observe(s Sample, latency float64) (base float64, ok bool) {
 	if d.samples.n == 0 {
 		return 0, false
 	}
-	return max(d.samples.value(), 1e-9), true
+	base = max(d.samples.value(), 1e-9)
+	d.deep = math.Abs(base-estimate) > estimate*(1-dipDepth)/2
+	return base, true
 }
