@@ -55,10 +55,10 @@ func (p *Pacer) hostLocked(name string) *host {
 	h := p.hosts[name]
 	if h == nil {
 		h = &host{pacer: p, name: name, ops: map[opKey]*operation{}}
-		for _, l := range []*lane{&h.main, &h.critical} {
-			l.limit = limit.New(p.policy.MaxLimit)
-			l.setMax(p.policy.MaxLimit)
-		}
+		most := p.policy.MaxLimit
+		h.main.limit, h.critical.limit = limit.New(most), limit.NewCritical(most)
+		h.main.setMax(most)
+		h.critical.setMax(most)
 		p.hosts[name] = h
 	}
 	return h

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"pgregory.net/rapid"
 
 	"github.com/headway/headway"
 )
@@ -161,7 +162,7 @@ type modelRun struct {
 	wg sync.WaitGroup
 }
 
-func quietPacer(t testing.TB, policy headway.Policy) *headway.Pacer {
+func quietPacer(t rapid.TB, policy headway.Policy) *headway.Pacer {
 	t.Helper()
 	p, err := headway.New(policy, headway.WithLogger(logr.Discard()))
 	if err != nil {

@@ -67,7 +67,7 @@ func (h *host) operationLocked(req *Request, class Class) *operation {
 	}
 	op = &operation{name: key.String(), lane: &h.main, limit: limit.New(h.pacer.policy.MaxLimit), flows: map[flowKey]*flow{}}
 	if key.critical {
-		op.lane = &h.critical
+		op.lane, op.limit = &h.critical, limit.NewCritical(h.pacer.policy.MaxLimit)
 	}
 	op.share.Limit = op.limit.Seats()
 	op.quotas.init(h, op)

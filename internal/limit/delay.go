@@ -18,12 +18,15 @@ const (
 	smallBonus = 8
 	// doubling is the shortest time in which a limit doubles. A near server
 	// answers often, and small steps find its wall with few rejections.
-	doubling = 50 * time.Millisecond
-	// maxGain lets a limit triple in a round trip. Ramping up is most of what a
-	// short job loses on a distant server.
-	maxGain = 2
-	// minRound is the fewest answers to judge by.
-	minRound = 4
+	doubling = 30 * time.Millisecond
+	// maxGain lets a small limit grow fivefold in a round trip. Ramping up is most
+	// of what a short job loses on a distant server.
+	maxGain = 4
+	// A large limit grows by maxStep seats or largeGain in a round trip, whichever
+	// is more. The step that overshoots is only seen a round trip later.
+	maxStep, largeGain = 64, 0.5
+	// A round has half of what is in flight, within these bounds.
+	minRound, maxRound = 4, 32
 	// slowRounds is how many rounds in a row must be late to shrink. One may be
 	// a garbage collection, or a debugger.
 	slowRounds = 2
@@ -61,7 +64,7 @@ func (d *Delay) Observe(s Sample, target time.Duration, l *Limit) (gain float64)
 
 	if base, ok := d.dip.observe(s, latency, d.base); ok {
 		d.base = base
-		d.round, d.beside, d.roundFrom, d.late = mean{}, 0, s.Answered, 0
+		d.round, d.beside, d.roundFrom = mean{}, 0, s.Answered
 	}
 	if d.dip.active() {
 		return 0
@@ -69,14 +72,14 @@ func (d *Delay) Observe(s Sample, target time.Duration, l *Limit) (gain float64)
 	// Only requests sent since the last verdict show what it changed.
 	if !s.Sent.Before(d.roundFrom) {
 		d.beside += s.Beside
-		if d.round.add(latency); d.round.n >= max(minRound, s.InFlight/2) {
+		if d.round.add(latency); d.round.n >= min(max(s.InFlight/2, minRound), maxRound) {
 			d.endRound(s, allowed, l)
 		}
 	}
 	if d.base == 0 {
-		return min(latency/doubling.Seconds(), 1)
+		return min(latency/doubling.Seconds()/2, 1) // The first answers include the handshake.
 	}
-	if d.dip.due(s.Answered, d.latest) && s.InFlight >= min(l.Seats(), Floor) && d.latest-d.base > allowed/4 {
+	if d.dip.due(s.Answered, d.latest) && s.InFlight >= min(l.Seats(), int(l.floor)) && d.latest-d.base > allowed/4 {
 		// The limit may have grown since the last round, and the queue with it.
 		d.dip.start(s.Answered, max(d.latest, float64(s.InFlight)/d.rate), min(d.rate*d.base, float64(s.InFlight)))
 		return 0
@@ -87,7 +90,7 @@ func (d *Delay) Observe(s Sample, target time.Duration, l *Limit) (gain float64)
 		return 0
 	}
 	room = min(room, 1)
-	pace := min(min(latency, d.base)/doubling.Seconds(), maxGain)
+	pace := min(min(latency, d.base)/doubling.Seconds(), maxGain, max(maxStep/float64(l.Seats()), largeGain))
 	return max(pace*room*room, 1/float64(l.Seats()))
 }
 
@@ -108,7 +111,8 @@ func (d *Delay) endRound(s Sample, allowed float64, l *Limit) {
 	if low-d.base <= allowed {
 		d.late = 0
 	} else if d.late++; d.late >= slowRounds {
-		l.Shrink(min(max((d.base+allowed)/d.latest, maxShrink), minShrink), Floor)
+		fits := d.rate * (d.base + allowed)
+		l.shrink(min(max(fits/float64(l.Seats()), maxShrink), minShrink))
 	}
 }
 

@@ -6,6 +6,8 @@ const (
 	// Initial is the limit before any answer. A higher one floods a small server
 	// before its first rejection is back.
 	Initial = 8
+	// criticalFloor covers 20 renewals a second on a server that takes over a second.
+	criticalFloor = 32
 	// underWall is the part of what the server accepted that we go on using.
 	// With all of it, bulk work takes the server's last seat from the lease.
 	underWall = 0.9
@@ -24,7 +26,7 @@ const (
 // A Limit is a number of requests in flight that grows while it is used, and
 // stays under the point where the server rejects.
 type Limit struct {
-	size, max float64
+	size, floor, max float64
 
 	wall     float64 // in flight when rejections began; 0 if unknown
 	cutAt    time.Time
@@ -35,7 +37,13 @@ type Limit struct {
 
 // New returns a limit that never exceeds most.
 func New(most int) Limit {
-	return Limit{size: float64(min(Initial, most)), max: float64(most)}
+	return Limit{size: float64(min(Initial, most)), floor: Floor, max: float64(most)}
+}
+
+// NewCritical is New for requests that must not wait behind a delay that the same
+// program's bulk work causes. Rejections still shrink it all the way.
+func NewCritical(most int) Limit {
+	return Limit{size: float64(min(criticalFloor, most)), floor: criticalFloor, max: float64(most)}
 }
 
 // Seats returns the limit.
@@ -77,7 +85,7 @@ func (l *Limit) Served(now time.Time, inFlight int, gain float64, mayProbe bool)
 // Rejected learns from a request, sent at sent, that the server turned away
 // while inFlight were in flight, itself included.
 func (l *Limit) Rejected(now, sent time.Time, inFlight int) {
-	if l.noise.explains(now, inFlight) {
+	if l.noise.explains() {
 		return
 	}
 	if l.wall > 0 && sent.Before(l.cutAt) {
@@ -91,6 +99,9 @@ func (l *Limit) Rejected(now, sent time.Time, inFlight int) {
 		} else if probing {
 			l.patience = max(l.patience, min(l.patience*patienceGrowth, maxPatience))
 		}
+		if !fresh && !probing || inFlight <= 1 {
+			l.noise.surprised(now, inFlight)
+		}
 		l.cutAt, l.served = now, 0
 	}
 	l.size = min(l.size, l.safe())
@@ -98,7 +109,7 @@ func (l *Limit) Rejected(now, sent time.Time, inFlight int) {
 
 func (l *Limit) safe() float64 { return max((l.wall-1)*underWall, 1) }
 
-// Shrink multiplies the limit by factor, but doesn't take it below floor.
-func (l *Limit) Shrink(factor float64, floor int) {
-	l.size = min(l.size, max(l.size*factor, float64(floor)))
+// shrink multiplies the limit by factor, but doesn't take it below its floor.
+func (l *Limit) shrink(factor float64) {
+	l.size = min(l.size, max(l.size*factor, l.floor))
 }

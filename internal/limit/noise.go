@@ -3,9 +3,9 @@ package limit
 import "time"
 
 const (
-	// noiseSample is how many rejections of lone requests it takes to conclude
-	// that they are not our doing.
-	noiseSample = 3
+	// It takes loneSample rejections of lone requests to conclude that rejections
+	// are not our doing, or spreadSample that go on while the limit halves.
+	loneSample, spreadSample = 3, 5
 	// maxTolerance bounds the rejections put down to others, for each request
 	// served, so that a server in real trouble is still spared.
 	maxTolerance = 0.5
@@ -20,7 +20,9 @@ const (
 // not: a flaky gateway's, or a neighbour's. Without it they would pin the limit
 // at one.
 type noise struct {
-	lone, loneServed int // rejections of lone requests, and answers since the first
+	// The rejections that came although we were under the wall, the most in
+	// flight at any of them, and the requests served since the first.
+	surprises, top, servedSince int
 
 	tolerance float64 // rejections to expect for each request served
 	debt      float64 // rejections beyond those
@@ -33,28 +35,32 @@ func (n *noise) served(now time.Time) {
 	if now.Sub(n.since) > noiseMemory {
 		*n = noise{}
 	}
-	if n.lone > 0 {
-		n.loneServed++
-	}
+	n.servedSince++
 	n.debt = max(n.debt-n.tolerance, 0)
 }
 
-// explains records a rejection, and reports whether it would have come anyway.
-func (n *noise) explains(now time.Time, inFlight int) bool {
-	if n.known() {
-		n.debt = min(n.debt+1, noiseSlack+1)
-		return n.debt <= noiseSlack
-	}
-	if inFlight > 1 {
+// explains reports whether a rejection would have come anyway.
+func (n *noise) explains() bool {
+	if !n.known() {
 		return false
 	}
-	if n.loneServed == 0 {
-		// With nothing served in between this is an outage, not noise.
-		n.lone, n.since = 0, now
+	n.debt = min(n.debt+1, noiseSlack+1)
+	return n.debt <= noiseSlack
+}
+
+// surprised records a rejection that came under the wall.
+func (n *noise) surprised(now time.Time, inFlight int) {
+	if n.known() {
+		return
 	}
-	if n.lone++; n.lone >= noiseSample {
-		n.tolerance = min(2*float64(n.lone)/float64(n.loneServed), maxTolerance)
+	// Rejections in quick succession are an outage, or a wall that has moved.
+	if n.surprises == 0 || n.servedSince < n.surprises*(inFlight-1)+1 {
+		*n = noise{since: now}
+	}
+	n.surprises++
+	n.top = max(n.top, inFlight)
+	if inFlight <= 1 && n.surprises >= loneSample || inFlight <= n.top/2 && n.surprises >= spreadSample {
+		n.tolerance = min(2*float64(n.surprises)/float64(n.servedSince), maxTolerance)
 		n.since = now
 	}
-	return false
 }

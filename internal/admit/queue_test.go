@@ -1,0 +1,101 @@
+package admit
+
+import (
+	"flag"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+)
+
+// TestMain seeds the property tests, so that a failure repeats. -rapid.seed=0 explores.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
+}
+
+var start = time.Unix(0, 0)
+
+func TestOrderOfService(t *testing.T) {
+	var q Queue[string]
+	patches, gets, leases := &Flow[string]{Class: Normal}, &Flow[string]{Class: Normal}, &Flow[string]{Class: Critical}
+	q.Push(&Flow[string]{Class: Background}, &Waiter[string]{Value: "event"}, "")
+	q.Push(patches, &Waiter[string]{Value: "patch 2", Arrival: 2}, "")
+	q.Push(patches, &Waiter[string]{Value: "patch 4", Arrival: 4}, "")
+	q.Return(patches, &Waiter[string]{Value: "retry 3", Arrival: 3})
+	q.Return(patches, &Waiter[string]{Value: "retry 1", Arrival: 1})
+	q.Push(gets, &Waiter[string]{Value: "get"}, "")
+	for _, object := range []string{"a", "a", "b"} {
+		q.Push(leases, &Waiter[string]{Value: "lease " + object}, object)
+	}
+
+	var got []string
+	for w, _, _ := q.Pop(start); w != nil; w, _, _ = q.Pop(start) {
+		got = append(got, w.Value)
+	}
+	want := []string{"lease a", "lease b", "lease a", "retry 1", "get", "patch 2", "retry 3", "patch 4", "event"}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestPopSaysWhenAGateOpens(t *testing.T) {
+	var q Queue[int]
+	f := &Flow[int]{Route: Route{Gates: []Gate{NewRate("", 4, 1)}}}
+	q.Push(f, &Waiter[int]{}, "")
+	q.Push(f, &Waiter[int]{}, "")
+	q.Pop(start)
+	w, _, wake := q.Pop(start)
+	if w != nil || wake.Sub(start).Round(time.Microsecond) != 250*time.Millisecond {
+		t.Fatalf("got %v, and a wake after %v", w, wake.Sub(start))
+	}
+	if w, _, _ = q.Pop(wake); w == nil {
+		t.Error("the gate was closed at the time it gave")
+	}
+}
+
+// However others arrive and leave, a flow that has waiters gets a turn within a
+// bound that depends only on the number of flows.
+func TestNoFlowStarves(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var q Queue[int]
+		flows := make([]*Flow[int], rapid.IntRange(2, 6).Draw(t, "flows"))
+		for i := range flows {
+			flows[i] = &Flow[int]{Class: Class(rapid.IntRange(0, int(Classes)-1).Draw(t, "class"))}
+		}
+		var all []*Waiter[int]
+		passed := make([]int, len(flows))
+		for range 300 {
+			for range 2 {
+				i := rapid.IntRange(0, len(flows)-1).Draw(t, "flow")
+				all = append(all, &Waiter[int]{Value: i, Arrival: uint64(len(all))})
+				if w := all[len(all)-1]; rapid.Bool().Draw(t, "retry") {
+					q.Return(flows[i], w)
+				} else {
+					q.Push(flows[i], w, "")
+				}
+			}
+			if leaves := rapid.IntRange(-len(all), len(all)-1).Draw(t, "leaves"); leaves >= 0 {
+				q.Remove(all[leaves])
+			}
+			w, _, _ := q.Pop(start)
+			waiting := 0
+			for i, f := range flows {
+				waiting += f.Len()
+				if passed[i]++; i == w.Value || f.Len() == 0 {
+					passed[i] = 0
+				}
+				if passed[i] > (maxPassedOver+2)*len(flows) {
+					t.Fatalf("a flow of class %d was passed over %d times", f.Class, passed[i])
+				}
+			}
+			if waiting != q.Len() {
+				t.Fatalf("the flows hold %d, and the queue says %d", waiting, q.Len())
+			}
+		}
+	})
+}
