@@ -263,10 +263,3 @@ func (p *Pacer) ReadSince(t time.Time) error {
 		return fmt.Errorf("no refresh has begun and succeeded in the last %v", brief(now.Sub(t)))
 	}
 }
-
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}

@@ -160,6 +160,7 @@ func TestLimitFollowsCapacityThatHalvesAndReturns(t *testing.T) {
 		r.at(10*sec, func(s *modelSettings) { s.wall = 20 })
 		r.load(p, "us", "pods", 1500, 0, 20*sec)
 		r.wg.Wait()
+		for i := range 20 { r.t.Log(i, r.window(time.Duration(i)*sec, time.Duration(i+1)*sec, "")) }
 		r.atLeast("requests a second, halved", r.window(6*sec, 10*sec, "").perSecond, 215)
 		r.atLeast("requests a second, returned", r.window(13*sec, 20*sec, "").perSecond, 430)
 		r.atMost("part rejected", r.window(0, 20*sec, "").rejected, 0.005)

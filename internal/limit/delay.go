@@ -79,7 +79,7 @@ func (d *Delay) Observe(s Sample, target time.Duration, l *Limit) (gain float64)
 	if d.base == 0 {
 		return min(latency/doubling.Seconds()/2, 1) // The first answers include the handshake.
 	}
-	if d.dip.due(s.Answered, d.latest) && s.InFlight >= min(l.Seats(), int(l.floor)) && d.latest-d.base > allowed/4 {
+	if d.dip.due(s.Answered, d.latest) && s.InFlight >= min(l.Seats(), int(l.floor)) && (d.dip.doubt || d.latest-d.base > allowed/4) {
 		// The limit may have grown since the last round, and the queue with it.
 		d.dip.start(s.Answered, max(d.latest, float64(s.InFlight)/d.rate), min(d.rate*d.base, float64(s.InFlight)))
 		return 0

@@ -18,6 +18,10 @@ const (
 	// deepDipDepth follows a dip that found the estimate wrong. A client that
 	// started on a busy server would otherwise take a minute to correct it.
 	deepDipDepth = 0.25
+	// unmoved is the part of its latency that must outlast a dip for the estimate
+	// to rise. If sending less helped, what is left may be a queue too, and
+	// clients that took it for the server's speed would drive each other up.
+	unmoved = 0.75
 	// minDipSeats keeps enough answers coming to measure.
 	minDipSeats = 2
 )
@@ -29,7 +33,8 @@ type dip struct {
 	next             time.Time
 	from, until, end time.Time
 	seats            int
-	deep             bool
+	before           float64 // the latency when it began
+	doubt            bool    // the last dip changed the estimate
 	samples          mean
 }
 
@@ -40,29 +45,31 @@ func (d *dip) due(now time.Time, latency float64) bool {
 	if now.Before(d.next) {
 		return false
 	}
-	onTime := now.Sub(d.next) < max(seconds(latency), dipPeriod/4)
+	tick := now.Truncate(dipPeriod)
+	late := now.Round(0).Sub(tick)
+	d.next = now.Add(dipPeriod - late) // Added to now, so that it keeps the monotonic clock.
 	period := dipPeriod
 	for period < dipSpacing*seconds(latency) && period < time.Minute {
 		period *= 2
 	}
-	// Added to now, so that it keeps the monotonic clock.
-	d.next = now.Add(now.Truncate(period).Add(period).Sub(now.Round(0)))
-	return onTime
+	return late < max(seconds(latency), dipPeriod/4) && tick.Truncate(period).Equal(tick)
 }
 
+// start begins a dip at the given latency. unqueued is the load that, by the
+// present estimate, would leave no queue.
 func (d *dip) start(now time.Time, latency, unqueued float64) {
 	trip, depth := seconds(latency), dipDepth
-	if d.deep {
+	if d.doubt {
 		depth = deepDipDepth
 	}
 	*d = dip{
-		next: d.next,
+		next: d.next, before: latency,
 		from: now.Add(trip), until: now.Add(2 * trip), end: now.Add(3 * trip),
 		seats: max(int(depth*unqueued), minDipSeats),
 	}
 }
 
-// observe returns the measured latency once the dip is over.
+// observe returns the new estimate of the unloaded latency once the dip is over.
 func (d *dip) observe(s Sample, latency, estimate float64) (base float64, ok bool) {
 	if !d.active() {
 		return 0, false
@@ -78,6 +85,9 @@ func (d *dip) observe(s Sample, latency, estimate float64) (base float64, ok boo
 		return 0, false
 	}
 	base = max(d.samples.value(), 1e-9)
-	d.deep = math.Abs(base-estimate) > estimate*(1-dipDepth)/2
+	if base > estimate && base < unmoved*d.before {
+		return estimate, true
+	}
+	d.doubt = math.Abs(base-estimate) > estimate*(1-dipDepth)/2
 	return base, true
 }

@@ -51,6 +51,9 @@ func (n *noise) explains() bool {
 // surprised records a rejection that came under the wall.
 func (n *noise) surprised(now time.Time, inFlight int) {
 	if n.known() {
+		if inFlight <= 1 {
+			n.tolerance = min(2*n.tolerance, maxTolerance) // It was measured too low.
+		}
 		return
 	}
 	// Rejections in quick succession are an outage, or a wall that has moved.
