@@ -72,7 +72,7 @@ func (s *modelServer) serve(client, resource string) headway.Answer {
 	if d, ok := now.workFor[resource]; ok {
 		work = d
 	}
-	extra := now.hook[resource] + time.Duration(s.chance.Float64()*float64(now.spread))
+	extra := now.hook[resource] + time.Duration(s.chance.Float64()*float64(now.spread+time.Microsecond)) // No ties, so runs repeat.
 	rejected := now.wall > 0 && s.inFlight >= now.wall || s.chance.Float64() < now.flaky
 	if !rejected {
 		s.inFlight++
@@ -158,8 +158,9 @@ func (s *modelServer) window(from, to time.Duration, who string) modelWindow {
 // A modelRun drives clients against a modelServer inside a synctest bubble.
 type modelRun struct {
 	*modelServer
-	t  *testing.T
-	wg sync.WaitGroup
+	t       *testing.T
+	wg      sync.WaitGroup
+	loaders time.Duration // a nanosecond for each, to keep them in order
 }
 
 func quietPacer(t rapid.TB, policy headway.Policy) *headway.Pacer {
@@ -188,8 +189,10 @@ func (r *modelRun) load(p *headway.Pacer, client, resource string, n int, from, 
 	ctx, cancel := context.WithCancel(r.t.Context())
 	time.AfterFunc(to-time.Since(r.start), cancel)
 	for range n {
+		r.loaders++
+		starts := from + r.loaders
 		r.wg.Go(func() {
-			time.Sleep(from - time.Since(r.start))
+			time.Sleep(starts - time.Since(r.start))
 			for ctx.Err() == nil {
 				r.send(ctx, p, client, resource)
 			}

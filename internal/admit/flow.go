@@ -55,6 +55,9 @@ func (f *Flow[T]) Blocked(now time.Time) (time.Time, Gate) {
 
 // Take seats a request and passes the gates, whether or not there is room.
 func (f *Flow[T]) Take(now time.Time) Seat {
+	if f.Share != nil {
+		f.Share.takeTurn()
+	}
 	f.count(false, 1)
 	for _, g := range f.Gates {
 		g.Pass(now)
@@ -93,7 +96,6 @@ func (f *Flow[T]) leave(w *Waiter[T]) {
 
 // Next returns the waiter whose turn it is. The flow must not be empty.
 func (f *Flow[T]) Next() *Waiter[T] {
-	// If an operation is stuck on a call to itself, that call came last.
 	if f.Share != nil && f.Share.stuck() {
 		return f.newest()
 	}

@@ -25,13 +25,24 @@ type Share struct {
 	Limit int
 
 	active, overdue int
+	// newestFirst counts the turns left that go to the newest waiter.
+	newestFirst int
 }
 
 // InFlight returns the operation's requests in flight.
 func (s *Share) InFlight() int { return s.active + s.overdue }
 
-// stuck reports whether overdue requests fill the share, and nothing else is in flight.
-func (s *Share) stuck() bool { return s.active == 0 && s.overdue >= s.Limit }
+// stuck reports whether overdue requests fill the share. Each may be waiting for
+// a call to the same operation, made by the program's own webhook. Those calls
+// came last, so that many turns go to the newest waiters.
+func (s *Share) stuck() bool { return s.newestFirst > 0 || s.active == 0 && s.overdue >= s.Limit }
+
+func (s *Share) takeTurn() {
+	if s.newestFirst == 0 && s.stuck() {
+		s.newestFirst = s.overdue
+	}
+	s.newestFirst = max(s.newestFirst-1, 0)
+}
 
 // A Route is what a request needs in order to be sent.
 type Route struct {

@@ -62,7 +62,7 @@ func (d *Delay) Observe(s Sample, target time.Duration, l *Limit) (gain float64)
 	latency := s.Answered.Sub(s.Sent).Seconds()
 	allowed := max(target.Seconds(), slowTolerance*d.base) * (1 + smallBonus/float64(max(s.Load, Floor)))
 
-	if base, ok := d.dip.observe(s, latency, d.base); ok {
+	if base, ok := d.dip.observe(s, latency, d.base, target.Seconds()); ok {
 		d.base = base
 		d.round, d.beside, d.roundFrom = mean{}, 0, s.Answered
 	}

@@ -70,7 +70,7 @@ func (d *dip) start(now time.Time, latency, unqueued float64) {
 }
 
 // observe returns the new estimate of the unloaded latency once the dip is over.
-func (d *dip) observe(s Sample, latency, estimate float64) (base float64, ok bool) {
+func (d *dip) observe(s Sample, latency, estimate, target float64) (base float64, ok bool) {
 	if !d.active() {
 		return 0, false
 	}
@@ -85,7 +85,8 @@ func (d *dip) observe(s Sample, latency, estimate float64) (base float64, ok boo
 		return 0, false
 	}
 	base = max(d.samples.value(), 1e-9)
-	if base > estimate && base < unmoved*d.before {
+	// Up to the target it may always rise, so that such clients agree on it.
+	if base > max(estimate, target) && base < unmoved*d.before {
 		return estimate, true
 	}
 	d.doubt = math.Abs(base-estimate) > estimate*(1-dipDepth)/2

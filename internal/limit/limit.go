@@ -74,8 +74,8 @@ func (l *Limit) Served(now time.Time, inFlight int, gain float64, mayProbe bool)
 		l.size = min(l.size+gain, l.safe())
 	case l.noise.known() || mayProbe && l.served >= l.patience:
 		// One seat a round trip up to the wall, and faster the further past it.
-		l.size += min(gain, max(1, l.size-l.wall)/l.size)
-		if l.size > 1.5*l.wall+2 {
+		l.size += min(gain, max(1, (l.size-l.wall)/2)/l.size)
+		if l.size > 2*l.wall+2*Initial {
 			l.wall = 0
 		}
 	}
