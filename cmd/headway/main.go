@@ -59,6 +59,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newPolicyCommand())
 	root.AddCommand(newExplainCommand())
 	root.AddCommand(newVersionCommand())
+	root.AddCommand(newRunCommand(), newProxyCommand())
 	return root
 }
 

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/headway/headway"
+	"github.com/headway/headway/internal/proxy"
+)
+
+func newProxyCommand() *cobra.Command {
+	var (
+		opts   proxy.ServeOptions
+		policy string
+	)
+	cmd := &cobra.Command{
+		Use:   "proxy --write-kubeconfig FILE",
+		Short: "Pace many processes through one long-running proxy",
+		Long: `Proxy serves one cluster on loopback, and writes a kubeconfig for its clients.
+The file appears when the proxy is ready. On SIGTERM or Ctrl-C the proxy removes
+it and finishes the requests that it has; a second signal stops it at once.`,
+		Example: `  # One queue for every job on a CI machine
+  headway proxy --write-kubeconfig paced.yaml &
+  until [ -e paced.yaml ]; do sleep 0.1; done
+  KUBECONFIG=paced.yaml kubectl get pods
+
+  # With a policy that can be edited while it runs, and metrics
+  headway proxy --write-kubeconfig paced.yaml --policy policy.yaml --admin-listen 127.0.0.1:9090`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if opts.WriteKubeconfig == "" {
+				return errors.New("say where to write the clients' kubeconfig, with --write-kubeconfig FILE")
+			}
+			opts.Log = logr.FromSlogHandler(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			if opts.Pacer, err = newPacer(cmd.Context(), policy, opts.Log); err != nil {
+				return err
+			}
+			first, second, release := twoSignals(cmd.Context())
+			defer release()
+			return proxy.Serve(first, second, opts)
+		},
+	}
+	addClusterFlags(cmd, &opts.Source, &policy)
+	flags := cmd.Flags()
+	flags.StringVar(&opts.WriteKubeconfig, "write-kubeconfig", "", "write the clients' kubeconfig to `FILE` (required)")
+	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:0", "serve the cluster on this loopback `ADDRESS`; port 0 is a random one")
+	flags.StringVar(&opts.AdminListen, "admin-listen", "", "serve health, metrics and the debug page on `ADDRESS`, over plain HTTP")
+	flags.StringVar(&opts.IdentityFile, "identity", "", "keep the proxy's token and TLS key in `FILE`, so that clients outlive a restart")
+	flags.DurationVar(&opts.DrainTimeout, "drain-timeout", 25*time.Second, "give requests this `DURATION` to finish after a signal")
+	return cmd
+}
+
+// addClusterFlags adds the flags that run and proxy share.
+func addClusterFlags(cmd *cobra.Command, source *proxy.Source, policy *string) {
+	flags := cmd.Flags()
+	flags.StringVar(&source.Kubeconfig, "kubeconfig", "", "find the cluster in `FILE`, not in $KUBECONFIG, ~/.kube/config or the Pod's service account")
+	flags.StringVar(&source.Context, "context", "", "use the context with this `NAME`, not the current one")
+	flags.StringVarP(&source.Namespace, "namespace", "n", "", "give clients this default `NAMESPACE`, not the context's")
+	flags.StringVar(policy, "policy", "", "pace by the policy in `FILE`, and follow its changes")
+	// It fails only for a flag that doesn't exist.
+	_ = cmd.RegisterFlagCompletionFunc("context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		rules := clientcmd.NewDefaultClientConfigLoadingRules()
+		rules.ExplicitPath = source.Kubeconfig
+		config, err := rules.Load()
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
+	})
+}
+
+func newPacer(ctx context.Context, policyFile string, log logr.Logger) (*headway.Pacer, error) {
+	pacer, err := headway.New(headway.Policy{}, headway.WithLogger(log))
+	if err != nil || policyFile == "" {
+		return pacer, err
+	}
+	return pacer, pacer.WatchPolicy(ctx, policyFile)
+}
+
+// twoSignals returns a context that ends at the first SIGINT or SIGTERM, and a
+// channel that is closed at the second.
+func twoSignals(parent context.Context) (first context.Context, second <-chan struct{}, release func()) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	first, cancel := context.WithCancel(parent)
+	again := make(chan struct{})
+	go func() {
+		<-signals
+		cancel()
+		<-signals
+		close(again)
+	}()
+	return first, again, func() {
+		signal.Stop(signals)
+		close(signals)
+	}
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+
+	"github.com/headway/headway/internal/child"
+	"github.com/headway/headway/internal/proxy"
+)
+
+func newRunCommand() *cobra.Command {
+	var (
+		opts   proxy.RunOptions
+		policy string
+		quiet  bool
+	)
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARG...]",
+		Short: "Run a command with its Kubernetes requests paced",
+		Long: `Run starts a private proxy, and runs the command with KUBECONFIG pointing at it.
+The command's streams, terminal, signals and exit status pass through.
+
+The proxy's address changes on every run, so don't use it for a tool that stores
+the cluster's address.`,
+		Example: `  # Apply many manifests without flooding the server
+  headway run -- kubectl apply -f manifests/
+
+  # Everything that a script starts shares one queue
+  headway run --context staging -- make -j20 deploy
+
+  # Let the server set Helm's pace, instead of Helm's own limiter
+  headway run --lift-client-limits -- helm upgrade --install shop ./chart`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New(`give a command to run, as in "headway run -- kubectl get pods"`)
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			// The terminal is the command's, so the Pacer logs nothing.
+			if opts.Pacer, err = newPacer(cmd.Context(), policy, logr.Discard()); err != nil {
+				return err
+			}
+			exit, summary, err := proxy.Run(cmd.Context(), opts, args)
+			if start := (*child.StartError)(nil); errors.As(err, &start) {
+				cmd.PrintErrln("headway:", start)
+				return exitStatus(start.Status)
+			}
+			if err != nil {
+				return err
+			}
+			if !quiet {
+				cmd.PrintErr(summary)
+			}
+			exit.Raise()
+			return exitStatus(exit.Status)
+		},
+	}
+	addClusterFlags(cmd, &opts.Source, &policy)
+	flags := cmd.Flags()
+	flags.SetInterspersed(false) // Flags after the command's name are the command's.
+	flags.BoolVarP(&quiet, "quiet", "q", false, "print no summary and no warnings")
+	flags.BoolVar(&opts.LiftLimits, "lift-client-limits", false, "set the variables that raise the built-in limiters of Helm, Argo CD and Pulumi")
+	flags.BoolVar(&opts.AllowPulumi, "allow-pulumi", false, "run pulumi, although it may replace resources when the cluster's address changes")
+	return cmd
+}

@@ -1,0 +1,21 @@
+package proxy
+
+import (
+	"fmt"
+	"net/http"
+)
+
+// adminHandler serves health and metrics. It has no way to the cluster.
+func (s *Server) adminHandler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	// A sick cluster doesn't make the proxy unready: a restart would cure nothing.
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if s.draining.Err() != nil {
+			http.Error(w, "draining", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return mux
+}

@@ -1,0 +1,104 @@
+package proxy
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+// marker starts every kubeconfig that we write, and lets us replace no other.
+const marker = "# Written by headway. It works only while that proxy runs.\n"
+
+// Kubeconfig returns a kubeconfig that points at the proxy. It holds no
+// credential of the cluster.
+func (s *Server) Kubeconfig() ([]byte, error) {
+	up := s.upstream
+	data, err := clientcmd.Write(clientcmdapi.Config{
+		CurrentContext: up.ContextName,
+		Contexts:       map[string]*clientcmdapi.Context{up.ContextName: &up.Context},
+		Clusters: map[string]*clientcmdapi.Cluster{up.Context.Cluster: {
+			Server: s.URL(), CertificateAuthorityData: s.identity.CA, DisableCompression: up.Config.DisableCompression,
+		}},
+		AuthInfos: map[string]*clientcmdapi.AuthInfo{up.Context.AuthInfo: {Token: s.identity.Token}},
+	})
+	return append([]byte(marker), data...), err
+}
+
+// checkReplaceable keeps us from overwriting someone's real kubeconfig.
+func checkReplaceable(path string) error {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return plain(err)
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("can't write the kubeconfig to %q: it is not a regular file", path)
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return plain(err)
+	}
+	if len(data) > 0 && !bytes.HasPrefix(data, []byte(marker)) {
+		return fmt.Errorf("won't overwrite %q, which headway didn't write: remove it, or name another file", path)
+	}
+	return nil
+}
+
+// writePrivate makes a file appear whole, with mode 0600.
+func writePrivate(path string, data []byte) error {
+	f, err := os.CreateTemp(filepath.Dir(path), ".headway-*")
+	if err == nil {
+		_, err = f.Write(data)
+		if err = errors.Join(err, f.Close()); err == nil {
+			err = os.Rename(f.Name(), path)
+		}
+		if err == nil {
+			return nil
+		}
+		_ = os.Remove(f.Name())
+	}
+	var pathErr *fs.PathError
+	if errors.As(err, &pathErr) {
+		err = pathErr.Err // The temporary name would only confuse.
+	}
+	return plain(fmt.Errorf("can't write %q: %w", path, err))
+}
+
+// removeOwn removes a kubeconfig unless a newer proxy has replaced it. Clients
+// may have edited it, so it is known by its token.
+func (s *Server) removeOwn(path string) {
+	if data, err := os.ReadFile(path); err == nil && bytes.Contains(data, []byte(s.identity.Token)) {
+		_ = os.Remove(path)
+	}
+}
+
+// removeDiscoveryCache removes what kubectl and its like have cached under the
+// proxy's address, which on a random port nobody will use again.
+func (s *Server) removeDiscoveryCache() {
+	name := strings.NewReplacer(":", "_", "[", "_", "]", "_").Replace(s.listener.Addr().String())
+	roots := []string{os.Getenv("KUBECACHEDIR")}
+	if home, err := os.UserHomeDir(); err == nil {
+		roots = append(roots, filepath.Join(home, ".kube", "cache"))
+	}
+	for _, root := range roots {
+		if root != "" {
+			_ = os.RemoveAll(filepath.Join(root, "discovery", name))
+		}
+	}
+}
+
+func (s *Server) writeKubeconfig(path string) error {
+	data, err := s.Kubeconfig()
+	if err != nil {
+		return err
+	}
+	return writePrivate(path, data)
+}
