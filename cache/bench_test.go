@@ -8,9 +8,15 @@ import (
 	"time"
 )
 
-// BenchmarkGetGrowth reads every key in random order from a small and a large
-// cache, in alternating batches. The target for growth is at most 3.
+// BenchmarkGetGrowth reads keys in random order from a small and a
+// large cache, in alternating batches. The target for growth is at most 3.
+// Reading all keys adds the misses of the CPU's caches to the cost of the lookup.
 func BenchmarkGetGrowth(b *testing.B) {
+	b.Run("1000 keys", func(b *testing.B) { benchmarkGrowth(b, 1000) })
+	b.Run("all keys", func(b *testing.B) { benchmarkGrowth(b, 100_000) })
+}
+
+func benchmarkGrowth(b *testing.B, distinct int) {
 	const batch = 100_000
 	reader := func(size int) func() time.Duration {
 		entries := make(map[string]int, size)
@@ -28,10 +34,11 @@ func BenchmarkGetGrowth(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
+		keys = keys[:min(size, distinct)]
 		return func() time.Duration {
 			ctx, start := b.Context(), time.Now()
 			for i := range batch {
-				if res, err := c.Get(ctx, keys[i%size]); res.State != Found {
+				if res, err := c.Get(ctx, keys[i%len(keys)]); res.State != Found {
 					b.Fatal(res.State, err)
 				}
 			}

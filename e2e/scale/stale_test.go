@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/headway/headway/kube"
 )
 
 // A scaler is the autoscaler's side of an interleaving.
@@ -138,7 +140,7 @@ func (e env) neverScalesDownFromAStaleCount(t *testing.T, k kind, informer strin
 	r := e.race(t, k)
 	cfg := e.user()
 	cfg.Wrap(r.gate.wrap)
-	c := k.client(t, cfg, r.key.Namespace, informer)
+	c := k.client(t, kube.Wrap(cfg), r.key.Namespace, informer)
 	ours := scaler{
 		read: func() int32 {
 			n, err := c.Replicas(t.Context(), r.key)

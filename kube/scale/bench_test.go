@@ -10,9 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// BenchmarkReplicasGrowth reads every object in random order from a small and a
+// BenchmarkReplicasGrowth reads keys in random order from a small and a
 // large Client, in alternating batches. The target for growth is at most 3.
+// Reading all keys adds the misses of the CPU's caches to the cost of the lookup.
 func BenchmarkReplicasGrowth(b *testing.B) {
+	b.Run("1000 keys", func(b *testing.B) { benchmarkGrowth(b, 1000) })
+	b.Run("all keys", func(b *testing.B) { benchmarkGrowth(b, 100_000) })
+}
+
+func benchmarkGrowth(b *testing.B, distinct int) {
 	const batch = 100_000
 	key := func(n int) types.NamespacedName {
 		return types.NamespacedName{Namespace: "default", Name: fmt.Sprintf("web-%06d", n)}
@@ -27,10 +33,11 @@ func BenchmarkReplicasGrowth(b *testing.B) {
 		for n := range size {
 			v.observe(key(n), count{strconv.Itoa(n + 1), 3, true})
 		}
+		keys = keys[:min(size, distinct)]
 		return func() time.Duration {
 			ctx, start := b.Context(), time.Now()
 			for i := range batch {
-				if n, err := c.Replicas(ctx, keys[i%size]); n != 3 {
+				if n, err := c.Replicas(ctx, keys[i%len(keys)]); n != 3 {
 					b.Fatal(n, err)
 				}
 			}
