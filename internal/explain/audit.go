@@ -29,9 +29,19 @@ type clientOperation struct {
 	operation message.Operation
 }
 
+func (k clientOperation) own() clientOperation {
+	return clientOperation{client{own(k.user), own(k.agent)}, ownOperation(k.operation)}
+}
+
+// A read is a path that one client reads. node tells kubelets apart.
 type read struct {
-	clientOperation
-	path string
+	by         *clientRow
+	node, path string
+}
+
+type clientRow struct {
+	load
+	key clientOperation
 }
 
 type load struct{ requests, rejected int }
@@ -47,21 +57,18 @@ type auditTally struct {
 	load
 	queued   int
 	maxQueue time.Duration
-	clients  ranking[clientOperation, load]
+	clients  ranking[clientOperation, clientRow]
 	reads    ranking[read, repeats]
 }
 
 func newAuditTally() auditTally {
-	ownClient := func(k clientOperation) clientOperation {
-		return clientOperation{client{own(k.user), own(k.agent)}, ownOperation(k.operation)}
-	}
 	return auditTally{
-		clients: ranking[clientOperation, load]{
-			limit: maxClients, own: ownClient, weight: func(l *load) int { return l.requests + l.rejected },
+		clients: ranking[clientOperation, clientRow]{
+			limit: maxClients, own: clientOperation.own, weight: func(c *clientRow) int { return c.requests + c.rejected },
 		},
 		reads: ranking[read, repeats]{
 			limit: maxReads, weight: func(r *repeats) int { return r.count },
-			own: func(k read) read { return read{ownClient(k.clientOperation), own(k.path)} },
+			own: func(k read) read { return read{k.by, own(k.node), own(k.path)} },
 		},
 	}
 }
@@ -69,10 +76,14 @@ func newAuditTally() auditTally {
 func (t *tally) addRequest(s *sighting, r *message.Request) {
 	a := &t.audit
 	key := clientOperation{client{r.User, r.Agent}, r.Operation}
+	node := ""
 	if strings.HasPrefix(r.User, "system:node:") {
-		key.user = "system:node:*" // one kubelet is light, but together they aren't
+		node, key.user = r.User, "system:node:*" // one kubelet is light, but together they aren't
 	}
 	row := a.clients.row(key)
+	if row.requests == 0 {
+		row.key = key.own()
+	}
 	a.requests++
 	row.requests++
 	if r.Queued > 0 {
@@ -80,8 +91,7 @@ func (t *tally) addRequest(s *sighting, r *message.Request) {
 		a.maxQueue = max(a.maxQueue, r.Queued)
 	}
 	if r.Repeatable {
-		key.user = r.User
-		p := a.reads.row(read{key, r.Path})
+		p := a.reads.row(read{row, node, r.Path})
 		if p.count++; p.count == 1 {
 			p.first, p.file, p.line = s.time, s.file, s.line
 		}
@@ -166,13 +176,13 @@ func (a *auditTally) polling() []Poll {
 		if every > pollInterval {
 			continue
 		}
-		p := sums[key.clientOperation]
+		p := sums[key.by.key]
 		if p.Paths == 0 || cmp.Or(cmp.Compare(r.file, p.File), r.line-p.Line) < 0 {
 			p.File, p.Line, p.EverySeconds = r.file, r.line, every.Seconds()
 		}
 		p.Paths++
 		p.Requests += r.count
-		sums[key.clientOperation] = p
+		sums[key.by.key] = p
 	}
 	polls := make([]Poll, 0, len(sums))
 	for key, p := range sums {

@@ -31,6 +31,11 @@ func TestAuditRanksClientsInAnyShape(t *testing.T) {
 		"batch": `{"kind":"EventList","apiVersion":"audit.k8s.io/v1","items":[` + strings.Join(lines, ",") + "]}",
 		"CSV":   newestFirstCSV(',')(entries, raw),
 		"CRI":   envelopes()["CRI"](entries, raw),
+		"sorted keys": mapLines(log, func(line string) string {
+			var fields map[string]json.RawMessage
+			_ = json.Unmarshal([]byte(line), &fields)
+			return quoted(fields)
+		}),
 		"jq": mapLines(log, func(line string) string {
 			var out bytes.Buffer
 			_ = json.Indent(&out, []byte(line), "", "  ")
@@ -80,6 +85,7 @@ func TestAuditTellsOne429FromAnother(t *testing.T) {
 		want        explain.Cause
 	}{
 		{eviction, `"code":429`, explain.EvictionBlocked},
+		{"/api/v1/pods", `"code":429.0`, explain.Server429},
 		{eviction, `"message":"` + budget + `","code":429`, explain.EvictionBlocked},
 		{eviction, `"message":"Too many requests, please try again later.","code":429`, explain.Server429},
 		{"/api/v1/namespaces/a/pods/eviction", `"code":429`, explain.Server429},

@@ -20,7 +20,7 @@ const (
 	strayRatio = 5
 )
 
-// A rank orders findings. Within one, the earliest is the first cause.
+// A rank orders findings.
 type rank int
 
 const (
@@ -68,16 +68,20 @@ func (d *diagnosis) run() {
 		return
 	}
 	d.demoteStrays()
-	slices.SortStableFunc(d.findings, func(a, b finding) int {
-		if a.rank != b.rank {
-			return cmp.Compare(a.rank, b.rank)
-		}
-		byWeight, byTime := b.cells.count()-a.cells.count(), a.cells[0].first.compare(b.cells[0].first)
-		if a.rank == rankFailure {
-			return byTime
-		}
-		return cmp.Or(byWeight, byTime)
-	})
+	slices.SortStableFunc(d.findings, compareFindings)
+}
+
+// compareFindings puts the first cause first. Of two failures that is the
+// earlier one. Delays overlap without causing each other, so there it is the
+// one with more lines.
+func compareFindings(a, b finding) int {
+	byTime := a.cells[0].first.compare(b.cells[0].first)
+	if a.rank == rankFailure && b.rank == rankFailure {
+		return byTime
+	}
+	worstFirst := []Impact{Failure, Delay, Harmless}
+	return cmp.Or(cmp.Compare(a.rank, b.rank), b.cells.count()-a.cells.count(),
+		slices.Index(worstFirst, a.Impact)-slices.Index(worstFirst, b.Impact), byTime)
 }
 
 func (d *diagnosis) demoteStrays() {

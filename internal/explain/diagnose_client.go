@@ -93,7 +93,16 @@ func (d *diagnosis) callerCanceled(errs group) {
 		why = "the limiter finds no time left"
 	}
 	f.Evidence = d.cite(exhibit{stop.first(), "the program is told to stop"}, exhibit{errs.first(), why})
-	d.findings = append(d.findings, finding{f, rankSymptom, errs})
+	// With no other trouble near them, the errors are a story of their own.
+	place := rankSymptom
+	if f.Impact == Failure && len(d.all.near(errs[0], related).where(isTrouble)) == 0 {
+		place = rankDelay
+	}
+	d.findings = append(d.findings, finding{f, place, errs})
+}
+
+func isTrouble(c *cell) bool {
+	return c.delay >= loggedWait || isRejection(c.kind) || isLeaseFailure(c.kind) || c.kind == message.LeaseLost || c.kind == message.RetriedUnclear
 }
 
 // unclearAreDiscovery gives the waits whose URL is cut to the majority. If all

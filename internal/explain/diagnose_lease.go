@@ -21,7 +21,7 @@ const (
 	repeated = 3
 )
 
-// An episode is one loss of leadership.
+// An episode is one loss of leadership, or failures that head for one.
 type episode struct {
 	loss *cell
 	// failures are the lease calls that failed on the way.
@@ -49,7 +49,9 @@ func (d *diagnosis) leases() {
 		context := bySource[loss.source].near(loss, slowRenewGap).where(func(c *cell) bool { return c.first.before(loss.last) })
 		// Several lines announce one loss, and an earlier term explains nothing.
 		if acquired := context.of(message.LeaseAcquired).last(); len(acquired) > 0 && acquired[0].last.before(loss.first) {
-			context = context.where(func(c *cell) bool { return !isLeaseFailure(c.kind) || acquired[0].last.before(c.last) })
+			context = context.where(func(c *cell) bool {
+				return !isLeaseFailure(c.kind) && c.kind != message.Shutdown || acquired[0].last.before(c.last)
+			})
 			if before != nil && before.last.before(acquired[0].first) {
 				before = nil
 			}
@@ -58,8 +60,11 @@ func (d *diagnosis) leases() {
 			continue
 		}
 		e := episode{loss: loss, failures: lastRenewal(context, loss)}
-		if stop := context.of(message.Shutdown).near(loss, related); len(stop) > 0 &&
-			(len(e.failures) == 0 || stop[0].first.before(e.failures[0].first)) {
+		// A manager that has lost its lease stops its workers first, and says why afterwards.
+		stop := context.of(message.Shutdown).near(loss, related).where(func(c *cell) bool {
+			return c.detail != message.Manager || loss.detail != message.Manager
+		})
+		if len(stop) > 0 && (len(e.failures) == 0 || stop[0].first.before(e.failures[0].first)) {
 			d.stepDowns++
 			continue
 		}
@@ -68,8 +73,9 @@ func (d *diagnosis) leases() {
 		byCause[e.cause] = append(byCause[e.cause], e)
 	}
 	d.lostTo429 = byCause[Server429]
-	d.starved(byCause[LeaseStarved])
-	d.lostOtherwise(byCause[LeaseLostOther])
+	open := d.unfinished()
+	d.starved(byCause[LeaseStarved], open)
+	d.lostOtherwise(byCause[LeaseLostOther], open)
 }
 
 // lastRenewal returns the unbroken run of failures that ends in loss.
@@ -140,17 +146,14 @@ func times(losses group) string {
 	return fmt.Sprintf(" This happened %s.", words.Count(len(losses), "time"))
 }
 
-func (d *diagnosis) starved(episodes []episode) {
-	refused := d.all.of(message.LeaseRefused)
+func (d *diagnosis) starved(episodes []episode, e episode) {
 	f := finding{Finding: Finding{Cause: LeaseStarved, Impact: Failure, Fixes: starvedFixes()}}
-	var e episode
 	switch {
 	case len(episodes) > 0:
 		e, f.cells = clearest(episodes)
 		f.rank, f.Thin, f.Title = rankLeaseLost, e.thin, "The lease starved in the client's own rate limiter"
-	case len(refused) > 0 && len(d.losses) == 0:
-		e = episode{loss: refused[0], culprit: refused.first()}
-		f.cells, f.rank, f.Title = refused, rankFailure, "The lease is starving in the client's own rate limiter"
+	case e.cause == LeaseStarved:
+		f.cells, f.rank, f.Thin, f.Title = e.failures, rankFailure, e.thin, "The lease is starving in the client's own rate limiter"
 	default:
 		return
 	}
@@ -184,15 +187,14 @@ func (d *diagnosis) starved(episodes []episode) {
 	d.findings = append(d.findings, f)
 }
 
-func (d *diagnosis) lostOtherwise(episodes []episode) {
+func (d *diagnosis) lostOtherwise(episodes []episode, e episode) {
 	f := finding{Finding: Finding{Cause: LeaseLostOther, Impact: Failure}}
-	var e episode
 	var lost group
 	if len(episodes) > 0 {
 		e, f.cells = clearest(episodes)
 		f.rank, f.Thin, f.Title, lost = rankLeaseLost, e.thin, "The lease was lost, but not to throttling", group{e.loss}
-	} else if e = d.failingRenewals(); e.loss != nil {
-		f.cells, f.rank, f.Title = e.failures, rankSymptom, "Lease calls are failing, but not from throttling"
+	} else if e.cause == LeaseLostOther {
+		f.cells, f.rank, f.Thin, f.Title = e.failures, rankSymptom, e.thin, "Lease calls are failing, but not from throttling"
 	} else {
 		return
 	}
@@ -200,7 +202,9 @@ func (d *diagnosis) lostOtherwise(episodes []episode) {
 	why := detail
 	switch {
 	case len(e.culprit) == 0:
-		f.Title = "The lease was lost, and the log doesn't say why"
+		if f.Title = "The lease was lost, and the log doesn't say why"; len(lost) == 0 {
+			f.Title = "Lease calls run out of time, and the log doesn't say why"
+		}
 		f.Explanation = "No lease call shows a 429, a refusal by the limiter or a network error. A process that was paused or short of CPU looks like this."
 	case e.culprit[0].kind == message.LeaseConflict:
 		why = "another writer changed the lease"
@@ -214,7 +218,7 @@ func (d *diagnosis) lostOtherwise(episodes []episode) {
 	if len(echoes) > 0 && len(e.culprit) > 0 {
 		f.Explanation += " The deadline error that follows is an echo: the time was already used up, even if the message names the rate limiter."
 	}
-	if len(d.waits()) > 0 {
+	if len(d.waits()) > 0 && !e.thin {
 		f.Explanation += " The limiter's waits elsewhere in the log aren't the cause, and raising QPS won't help."
 	}
 	if len(lost) > 0 {
@@ -225,17 +229,23 @@ func (d *diagnosis) lostOtherwise(episodes []episode) {
 	d.findings = append(d.findings, f)
 }
 
-// failingRenewals returns a run of failures in a log that ends before any loss.
-func (d *diagnosis) failingRenewals() episode {
-	faults := d.all.of(message.LeaseFault, message.LeaseTimeout)
-	if len(faults) == 0 || len(d.losses) > 0 || d.stepDowns > 0 {
+// unfinished judges the last run of failures in a log that shows no loss.
+func (d *diagnosis) unfinished() episode {
+	failures := d.all.where(func(c *cell) bool { return isLeaseFailure(c.kind) })
+	if len(failures) == 0 || len(d.losses) > 0 {
 		return episode{}
 	}
-	last := faults[len(faults)-1]
-	failures := d.all.near(last, related).where(func(c *cell) bool { return isLeaseFailure(c.kind) })
+	last := failures[len(failures)-1]
+	if refused := failures.of(message.LeaseRefused); len(refused) > 0 {
+		last = refused[len(refused)-1]
+	}
+	context := d.all.near(last, related).where(func(c *cell) bool { return !last.last.before(c.first) })
+	e := episode{loss: last, failures: lastRenewal(context, last)}
+	e.judge(context)
 	recovered := d.all.of(message.LeaseAcquired).where(func(c *cell) bool { return c.source == last.source && last.last.before(c.last) })
-	if len(recovered) > 0 || failures.count() < repeated && len(failures.of(message.LeaseExpired)) == 0 {
+	passing := e.failures.count() < repeated && len(e.failures.of(message.LeaseExpired, message.LeaseRefused)) == 0
+	if e.cause == LeaseLostOther && (len(recovered) > 0 || d.stepDowns > 0 || passing) {
 		return episode{}
 	}
-	return episode{loss: last, failures: failures, culprit: failures.of(message.LeaseFault, message.LeaseTimeout).first()}
+	return e
 }

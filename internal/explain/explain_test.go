@@ -152,6 +152,7 @@ func TestPastedLogsGetTheSameAnswer(t *testing.T) {
 		"links":            func(s string) string { return urls.ReplaceAllString(s, "[$0]($0)") },
 		"a quote":          func(s string) string { return mapLines(s, func(l string) string { return "> " + l }) },
 		"indented":         func(s string) string { return mapLines(s, func(l string) string { return "    " + l }) },
+		"padding":          func(s string) string { return mapLines(s, func(l string) string { return l + "  " }) },
 		"a fence":          func(s string) string { return "Logs:\n\n```text\n" + s + "\n```\nThanks!\n" },
 	}
 	for file, text := range samples(t) {
@@ -198,6 +199,11 @@ func TestWrappedLinesAreJoined(t *testing.T) {
 			check(t, fmt.Sprint(file, " wrapped at ", width), wrapped, answerOf(diagnose(t, all[file])))
 		}
 	}
+}
+
+func TestCutLineDoesNotSwallowTheNext(t *testing.T) {
+	cut := klogLine(waitV22(0, 9*time.Second, "GET", host+"/apis/apps"))
+	check(t, "transcript", cut+"\nRelease is slow\nError: "+refused+"\n", answer{explain.DeadlineInLimiter, explain.Failure, false, 1, 9 * time.Second})
 }
 
 func TestProseAroundAFenceIsNotEvidence(t *testing.T) {
@@ -267,6 +273,13 @@ func TestSymptomsAreListedBelowTheCause(t *testing.T) {
 	}
 	if diff := cmp.Diff([]explain.Cause{explain.LeaseStarved, explain.CallerCanceled}, causes); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestLinesWithoutTimesStayApart(t *testing.T) {
+	v := diagnose(t, samples(t)["terraform-aws-transcript.txt"]).Verdict
+	if len(v.Evidence) != 3 || !strings.Contains(v.Explanation, "on 1 line") || !strings.Contains(v.Explanation, "ran out of retries") {
+		t.Errorf("want one throttle and then a spent retry quota, got %+v", v)
 	}
 }
 

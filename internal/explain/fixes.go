@@ -131,17 +131,17 @@ func cloudFixes(provider string, nodeDeleted bool) []Fix {
 	case message.AWS:
 		fixes = append(fixes,
 			fix("Find who uses the quota in CloudTrail, and ask AWS to raise it. `AWS_RETRY_MODE=adaptive` makes the SDK slow down by itself."),
-			headwayFix("The `awssdk` module learns the rate that AWS accepts, and `quota` shares it between processes."))
+			headwayFix("the `awssdk` module learns the rate that AWS accepts, and `quota` shares it between processes."))
 	case message.Azure:
 		fixes = append(fixes,
 			fix("Wait out `Retry-After`, since rejected calls count too, and spread large clusters over subscriptions."),
-			headwayFix("The `azure` module paces calls by Azure's remaining-count headers, and `quota` shares the budget between processes."))
+			headwayFix("the `azure` module paces calls by Azure's remaining-count headers, and `quota` shares the budget between processes."))
 	default:
 		fixes = append(fixes, fix("Ask the provider for a higher quota."),
-			headwayFix("The `httpclient` package learns the rate that an HTTP API accepts."))
+			headwayFix("the `httpclient` package learns the rate that an HTTP API accepts."))
 	}
 	if nodeDeleted {
-		fixes = append(fixes, headwayFix("The `nodeguard` module keeps a throttled read from deleting a Node."))
+		fixes = append(fixes, headwayFix("the `nodeguard` module keeps a throttled read from deleting a Node."))
 	}
 	return fixes
 }

@@ -92,7 +92,7 @@ func (s *scanner) read(line logs.Line, marks message.Marks, at int) {
 // unwrap reports whether line is the rest of the message that stopped short.
 func (s *scanner) unwrap(line logs.Line) bool {
 	rec := s.reader.Decode(line)
-	if rec.Time != 0 || len(rec.Text) > keptContext || s.startsMessage(rec.Text) {
+	if rec.Time != 0 || len(rec.Text) > keptContext || !s.continues(rec.Text) {
 		s.settle()
 		return false
 	}
@@ -119,9 +119,9 @@ func (s *scanner) unwrap(line logs.Line) bool {
 	return true
 }
 
-func (s *scanner) startsMessage(text string) bool {
+func (s *scanner) continues(text string) bool {
 	marks, _ := s.finder.Find([]byte(text))
-	return marks.Opens()
+	return marks.Continues(s.cut.Event)
 }
 
 // settle accepts the message that stopped short as it is.

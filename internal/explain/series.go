@@ -74,7 +74,7 @@ func (c *cell) near(o *cell, gap time.Duration) bool {
 type series struct {
 	index map[cellKey]int
 	cells []cell
-	// shift is the logarithm of a stretch, in nanoseconds.
+	// shift is the logarithm of a stretch, in nanoseconds, or 0 before any merging.
 	shift uint
 }
 
@@ -84,34 +84,42 @@ type cellKey struct {
 }
 
 func (s *series) add(c *cell) {
-	key := cellKey{c.source, c.first.time >> s.shift}
-	if i, ok := s.index[key]; ok {
-		s.cells[i].merge(c)
-		return
+	if s.shift == 0 {
+		s.cells = append(s.cells, *c)
+	} else {
+		s.merge(c)
 	}
-	if s.index == nil {
-		s.index = map[cellKey]int{}
-	}
-	s.index[key] = len(s.cells)
-	s.cells = append(s.cells, *c)
 	for len(s.cells) > maxCells {
 		s.coarsen()
 	}
 }
 
+func (s *series) merge(c *cell) {
+	key := s.key(c)
+	i, ok := len(s.cells)-1, true // most logs are in order
+	if i < 0 || s.key(&s.cells[i]) != key {
+		i, ok = s.index[key]
+	}
+	if ok {
+		s.cells[i].merge(c)
+		return
+	}
+	s.index[key] = len(s.cells)
+	s.cells = append(s.cells, *c)
+}
+
+func (s *series) key(c *cell) cellKey { return cellKey{c.source, c.first.time >> s.shift} }
+
 func (s *series) coarsen() {
 	old := s.cells
 	s.shift++
 	s.cells = old[:0]
+	if s.index == nil {
+		s.index = map[cellKey]int{}
+	}
 	clear(s.index)
 	for _, c := range old {
-		key := cellKey{c.source, c.first.time >> s.shift}
-		if i, ok := s.index[key]; ok {
-			s.cells[i].merge(&c)
-		} else {
-			s.index[key] = len(s.cells)
-			s.cells = append(s.cells, c)
-		}
+		s.merge(&c)
 	}
 }
 

@@ -135,6 +135,8 @@ func clientStories() []story {
 		{"a timeout beside short waits", of(waitV22(0, 90*ms, "GET", podURL), fail(5, expired)), answer{explain.CallerCanceled, explain.Failure, false, 1, 90 * ms}},
 		{"a timeout at its last moment", of(fail(0, refused)), answer{Cause: explain.CallerCanceled, Impact: explain.Failure, Thin: true}},
 		{"a timeout an hour after a wait", of(waitV22(0, 1200*ms, "GET", podURL), fail(3600, refused)), answer{explain.CallerCanceled, explain.Failure, true, 1, 1200 * ms}},
+		{"a timeout an hour after one long wait", of(waitV22(0, 4*time.Second, "GET", podURL), fail(3600, expired)),
+			answer{explain.CallerCanceled, explain.Failure, false, 1, 4 * time.Second}},
 		{"a leader that shuts down", of(
 			say(0, "Stopping and waiting for non leader election runnables"), leaseFails(0.1, canceled),
 			say(0.2, "failed to renew lease shop/operator: timed out waiting for the condition"),
@@ -163,6 +165,13 @@ func leaseStories() []story {
 			answer{Cause: explain.LeaseLostOther, Impact: explain.Failure}},
 		{"waits long before a silent loss", append(queue(0), lost(900)...), answer{explain.LeaseLostOther, explain.Failure, true, 3, 12500 * ms}},
 		{"renewals failing in a log that ends early", every(3, 0, 2, leaseFails(0, onWire("dial tcp: i/o timeout"))), answer{Cause: explain.LeaseLostOther, Impact: explain.Failure}},
+
+		{"a fault and a refusal in a log that ends early", of(leaseFails(0, onWire("no route to host")), leaseFails(9, refused)), answer{Cause: explain.LeaseLostOther, Impact: explain.Failure}},
+		{"a renewal that is out of time, and nothing else", of(leaseFails(0, expired)), answer{Cause: explain.LeaseLostOther, Impact: explain.Failure, Thin: true}},
+		{"a manager that stops before it says why", of(say(0, "Stopping and waiting for non leader election runnables"), lost(1)[1]),
+			answer{Cause: explain.LeaseLostOther, Impact: explain.Failure, Thin: true}},
+		{"a loss soon after a restart", append(of(say(0, "received SIGTERM"), say(5, "Successfully acquired lease")), lost(30)...),
+			answer{Cause: explain.LeaseLostOther, Impact: explain.Failure, Thin: true}},
 
 		{"rejected renewals", slices.Concat(of(leaseFails(0, tooMany+" (get leases.coordination.k8s.io operator)"), leaseFails(9, expired)), lost(10)), answer{Cause: explain.Server429, Impact: explain.Failure}},
 		{"renewals retried until the deadline", slices.Concat(of(retryV33(2, retry429, "PUT", leaseURL), leaseFails(9.9, expired)), lost(10)), answer{Cause: explain.Server429, Impact: explain.Failure, Thin: true}},

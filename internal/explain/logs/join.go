@@ -23,7 +23,10 @@ type joiner struct {
 	newlines bool
 	// indent is that of the fields of the open audit event, or 0.
 	indent int
-	cut    int
+	// padding counts the spaces after the last whole CRI line. A paste that
+	// padded it has padded the pieces too, in the middle of a word.
+	padding int
+	cut     int
 }
 
 type partial struct {
@@ -119,7 +122,14 @@ func (j *joiner) split(text []byte) (piece, bool) {
 	case text[0] == '{':
 		p, ok = j.splitDocker(text)
 	default:
-		p, ok = splitCRI(text)
+		if p, ok = splitCRI(text); ok {
+			spaces := len(text) - max(len(bytes.TrimRight(text, " \t")), p.from)
+			if p.last {
+				j.padding = spaces
+			} else {
+				p.to -= min(spaces, j.padding)
+			}
+		}
 	}
 	p.from += margin
 	p.to += margin

@@ -70,8 +70,9 @@ func (r *Reader) Next() (Line, bool) {
 			continue
 		}
 		r.lines++
-		if r.lines <= headLines {
-			r.study(string(text))
+		if r.lines <= headLines && r.study(string(text)) {
+			r.lines-- // an export without rows is empty
+			continue
 		}
 		if text[0] == '`' || text[0] == '~' {
 			if isFence(text) {
@@ -94,7 +95,7 @@ func (r *Reader) Err() error {
 	return r.err
 }
 
-// Lines returns how many lines of this input weren't blank.
+// Lines returns how many lines of this input weren't blank or a CSV header.
 func (r *Reader) Lines() int { return r.lines }
 
 // Cut returns how many lines of this input were cut at [MaxLine].
@@ -167,11 +168,14 @@ func isFence(text []byte) bool {
 	return len(text) <= longest && (bytes.HasPrefix(text, []byte("```")) || bytes.HasPrefix(text, []byte("~~~")))
 }
 
-func (r *Reader) study(text string) {
+// study looks at an early line, and reports whether it is a CSV header.
+func (r *Reader) study(text string) (header bool) {
 	if r.table.comma == 0 {
 		r.table = parseHeader(text)
+		header = r.table.comma != 0
 	}
 	if t := findTime(text); r.date == 0 && t.HasYear() {
 		r.date = t
 	}
+	return header
 }

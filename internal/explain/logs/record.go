@@ -43,8 +43,11 @@ func trimQuoting(s string) string {
 	return strings.TrimRight(s, " \t`")
 }
 
-// payload drops a Docker or CRI envelope.
+// payload drops a kubectl, Docker or CRI envelope.
 func payload(s string) string {
+	if strings.HasPrefix(s, "[pod/") {
+		_, s, _ = strings.Cut(s, " ")
+	}
 	if inner, ok := strings.CutPrefix(s, dockerPrefix); ok {
 		if end := strings.LastIndex(inner, dockerStream); end >= 0 {
 			inner = inner[:end]

@@ -21,6 +21,10 @@ func parseHeader(line string) table {
 		for rest := line; rest != ""; {
 			var name string
 			name, rest = nextCell(rest, comma)
+			if strings.ContainsAny(name, ":={") { // a log line with a word like "log" in it
+				t.message = 0
+				break
+			}
 			columns++
 			t.name(strings.ToLower(strings.Trim(name, "@_ ")), columns)
 		}

@@ -48,8 +48,8 @@ func findTime(s string) Time {
 	}
 	if s[0] == '{' {
 		// A message may quote another time before the record's own.
-		for _, key := range [...]string{`ts":`, `time":`, `Timestamp":`, `timestamp":`, `TIMESTAMP":`} {
-			if before, value, ok := strings.Cut(s, key); ok && (key[0] == 'T' || strings.HasSuffix(before, `"`) || strings.HasSuffix(before, "@")) {
+		for _, key := range [...]string{`ReceivedTimestamp":`, `ts":`, `time":`, `timestamp":`, `REALTIME_TIMESTAMP":`} {
+			if before, value, ok := strings.Cut(s, key); ok && (key[0] == 'R' || strings.HasSuffix(before, `"`) || strings.HasSuffix(before, "@")) {
 				value = strings.TrimLeft(value[:min(len(value), 40)], `" `)
 				if t := firstClock(value); t != 0 {
 					return t

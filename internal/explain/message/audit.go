@@ -47,16 +47,18 @@ func Requests(s string) iter.Seq[Request] {
 
 func request(s string) (Request, bool) {
 	// A request is logged once for each stage.
-	if stage := field(s, "stage"); stage == "RequestReceived" || stage == "ResponseStarted" {
+	c := cursor{all: s}
+	if stage := value(c.afterKey("stage")); stage == "RequestReceived" || stage == "ResponseStarted" {
 		return Request{}, false
 	}
-	uri := field(s, "requestURI")
+	uri := value(c.afterKey("requestURI"))
 	if uri == "" {
 		return Request{}, false
 	}
-	t, verb := parseTarget(uri), auditVerb(field(s, "verb"))
-	r := Request{User: field(afterKey(s, "user"), "username"), Agent: field(s, "userAgent")}
-	r.Agent, _, _ = strings.Cut(r.Agent, " ")
+	t, verb := parseTarget(uri), auditVerb(value(c.afterKey("verb")))
+	c.afterKey("user") // not the impersonated one
+	r := Request{User: value(c.afterKey("username"))}
+	r.Agent, _, _ = strings.Cut(value(c.afterKey("userAgent")), " ")
 	r.Path, _, _ = strings.Cut(uri, "?")
 	if r.Operation = t.operation(verb); !t.api {
 		r.Operation = Operation{Verb: verb, Resource: "other paths"}
@@ -65,9 +67,9 @@ func request(s string) (Request, bool) {
 		(t.subresource == "" || t.subresource == "scale" || t.subresource == "status") &&
 		!strings.Contains(t.query, "continue=") && !strings.HasSuffix(t.group, "metrics.k8s.io") && r.User != "system:apiserver"
 
-	status := afterKey(s, "responseStatus")
+	status := c.afterKey("responseStatus")
 	r.Queued = parseDelay(field(status, "k8s.io/apf-queue-wait"))
-	if field(status, "code") != "429" {
+	if strings.TrimSuffix(field(status, "code"), ".0") != "429" { // some exports make every number a float
 		return r, true
 	}
 	const longest = 400

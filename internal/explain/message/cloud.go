@@ -45,7 +45,8 @@ func provider(s string) string {
 		return ""
 	}
 	switch {
-	case containsAny(s, "management.azure", "vault.azure", "autorest", "azure_", "cloud-provider-azure", "Microsoft.", "OperationNotAllowed"),
+	case containsAny(s, "management.azure", "vault.azure", "autorest", "azurerm", "/resourceGroups/", "Resource Group Name",
+		"azure_", "cloud-provider-azure", "Microsoft.", "OperationNotAllowed"),
 		field(s, "code") == "TooManyRequests", field(s, "CODE") == "TooManyRequests":
 		return Azure
 	case containsAny(s, "googleapi", "quota metric", "gce_"):

@@ -118,6 +118,10 @@ const (
 	OtherCloud = "the cloud API"
 )
 
+// Manager is the detail of a shutdown or a lost lease that controller-runtime's
+// manager announces.
+const Manager = "manager"
+
 // Details of a fault.
 const (
 	Network   = "the network failed"

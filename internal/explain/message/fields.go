@@ -7,8 +7,10 @@ import (
 )
 
 // field returns the value of key, written as logfmt or JSON, or "".
-func field(s, key string) string {
-	s = afterKey(s, key)
+func field(s, key string) string { return value(afterKey(s, key)) }
+
+// value returns the quoted or bare value that s starts with.
+func value(s string) string {
 	if quoted, ok := strings.CutPrefix(s, `"`); ok {
 		if end := strings.IndexByte(quoted, '"'); end >= 0 {
 			return quoted[:end]
@@ -32,6 +34,17 @@ func afterKey(s, key string) string {
 			return strings.TrimPrefix(rest[1:], " ")
 		}
 	}
+}
+
+// A cursor finds keys in one pass if they come in the order asked for, and
+// still finds them if they don't.
+type cursor struct{ all, rest string }
+
+func (c *cursor) afterKey(key string) string {
+	if c.rest = afterKey(c.rest, key); c.rest == "" {
+		c.rest = afterKey(c.all, key)
+	}
+	return c.rest
 }
 
 // tokenEnd returns the length of the bare value or URL that s starts with.
@@ -64,6 +77,9 @@ func containsAny(s string, phrases ...string) bool {
 // seconds (zap), milliseconds (zerolog) or nanoseconds (slog). It returns 0 if
 // s is none of those.
 func parseDelay(s string) time.Duration {
+	if s == "" {
+		return 0
+	}
 	if strings.HasSuffix(s, "s") {
 		d, _ := time.ParseDuration(s)
 		return max(d, 0)

@@ -50,10 +50,21 @@ func (m Marks) Relevant() bool { return m&triggers != 0 }
 // Audit reports whether the line holds audit events.
 func (m Marks) Audit() bool { return m.has(markAudit) }
 
-// Opens reports whether the line starts a message, and so doesn't go on with
-// the line before.
-func (m Marks) Opens() bool {
-	return m.has(markWaited | markWaitedOld | markWaitedNew | markLeaseCall | markLeaseLost | markBudget | markAudit)
+// Continues reports whether a line with these marks can be the rest of a
+// message that stopped short, rather than a message of its own.
+func (m Marks) Continues(cut Event) bool {
+	var allowed Marks
+	switch cut.Kind {
+	case LeaseFault, LeaseExpired:
+		allowed = markLimiter | markRefused | markTooMany | markOverload | markEtcd | markNetwork
+	case LimiterExpired:
+		allowed = markRefused
+	case CloudThrottled:
+		allowed = markAzure | markTooMany
+	default:
+		allowed = markClientSide | markServerSide | markNetwork
+	}
+	return m&triggers&^allowed == 0
 }
 
 func (m Marks) has(some Marks) bool { return m&some != 0 }

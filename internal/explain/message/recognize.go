@@ -31,6 +31,9 @@ func lease(s string, m Marks) Event {
 			containsAny(lower, "vault", "dhcp", "raft", "kafka", "partition", "etcd", "lease_id") {
 			return Event{}
 		}
+		if strings.Contains(s, "leader election lost") {
+			return Event{Kind: LeaseLost, Detail: Manager}
+		}
 		return Event{Kind: LeaseLost}
 	case m.has(markLeaseAcquired):
 		return Event{Kind: LeaseAcquired}
@@ -160,6 +163,8 @@ func other(s string, m Marks) Event {
 	switch {
 	case m.has(markNodeDeleted):
 		return Event{Kind: NodeDeleted}
+	case m.has(markShutdown) && containsAny(s, "runnables", "all workers"):
+		return Event{Kind: Shutdown, Detail: Manager}
 	case m.has(markShutdown):
 		return Event{Kind: Shutdown}
 	case m.has(markEtcd):

@@ -48,7 +48,7 @@ func wait(s string, m Marks) Event {
 	// A URL that ends the line may go on: only discovery has so short a path,
 	// and discovery always adds a timeout.
 	short := (t.resource == "" || t.resource == "namespaces" || strings.HasPrefix("namespaces", t.resource)) &&
-		!strings.Contains(url, "?") && strings.HasSuffix(s, url)
+		!strings.Contains(url, "?") && endsLoosely(s, url)
 	e.Cut = short
 	switch {
 	case retry:
@@ -85,6 +85,12 @@ func retried(s string, m Marks, e Event) Event {
 		e.Kind, e.Detail = Retried, Overload
 	}
 	return e
+}
+
+// endsLoosely reports whether no quote or bracket shows where url ends in s.
+func endsLoosely(s, url string) bool {
+	rest := after(s, url)
+	return url == "" || rest == "" || rest[0] == ' '
 }
 
 // withUnit returns the duration that s starts with, or "" if its unit is cut off.

@@ -31,7 +31,7 @@ func open(t *testing.T, r *explain.Report) *browsertest.Page {
 
 func TestPageRendersCleanly(t *testing.T) {
 	for name, want := range map[string]map[string]string{
-		"kueue-prefix-timestamps.log":     {".stem": "3", "circle.failure": "6", "circle.lost": "1", "#evidence li": "5", "#operations td:first-child": "2"},
+		"kueue-prefix-timestamps.log":     {".stem": "3", "circle.failure": "3", "circle.lost": "1", "#evidence li": "5", "#operations td:first-child": "2"},
 		"apiserver-audit.jsonl":           {"circle.rejection": "17", "#senders td:first-child": "4", "#polling td:first-child": "1"},
 		"controller-manager-journald.log": {"#lesser article": "1"},
 		"rightsizer-klog.log":             {"h1": "1", "#timeline": "0"},
