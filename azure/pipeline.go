@@ -1,0 +1,142 @@
+package azure
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
+
+	"github.com/headway/headway"
+)
+
+// pacing is the policy above the SDK's retries. From there a request's wait comes
+// before its TryTimeout starts and before its token is fetched.
+type pacing struct {
+	pacer *headway.Pacer
+	retry policy.RetryOptions
+}
+
+func (p *pacing) Do(req *policy.Request) (*http.Response, error) {
+	described, ok := describe(req.Raw())
+	if !ok {
+		return req.Next()
+	}
+	if body := req.Body(); body != nil {
+		defer body.Close()
+	}
+	e := &exchange{req: req, described: described, retry: p.retry}
+	return e.result(p.pacer.Do(req.Raw().Context(), described, e.send))
+}
+
+// An exchange is one call and its attempts.
+type exchange struct {
+	req       *policy.Request
+	described headway.Request
+	retry     policy.RetryOptions
+	failures  int32 // attempts that count against retry.MaxRetries
+
+	// Of the last attempt:
+	number int
+	resp   *http.Response
+	err    error
+	caught *http.Response // a 429, which the policies above the catcher may drop
+	answer headway.Answer
+	scoped *headway.ThrottleError // for a throttle of one resource
+}
+
+func (e *exchange) send(attempt headway.Attempt) headway.Answer {
+	runtime.Drain(e.resp)
+	e.number, e.caught, e.scoped = attempt.Number, nil, nil
+	e.resp, e.err = e.next()
+	if e.caught != nil {
+		e.resp = e.caught
+	}
+	e.answer = e.judge()
+	return e.answer
+}
+
+func (e *exchange) next() (*http.Response, error) {
+	ctx := e.req.Raw().Context()
+	try := e.req.Clone(&tryContext{ctx, e, policy.WithRetryOptions(context.Background(), policy.RetryOptions{})})
+	if body := e.req.Body(); body != nil {
+		// The SDK closes the body after what it takes for the last attempt.
+		if err := try.SetBody(streaming.NopCloser(body), try.Raw().Header.Get("Content-Type")); err != nil {
+			return nil, err
+		}
+	}
+	return try.Next()
+}
+
+// result turns the Pacer's verdict into what the SDK expects.
+func (e *exchange) result(err error) (*http.Response, error) {
+	var throttle *headway.ThrottleError
+	switch {
+	case err == nil:
+		return e.resp, nil
+	case errors.Is(err, e.answer.Err) && e.answer.Outcome != headway.Rejected:
+		if e.scoped == nil {
+			return e.resp, e.err
+		}
+		err = e.scoped
+	case !errors.As(err, &throttle):
+		runtime.Drain(e.resp)
+		return nil, err
+	case throttle.Attempts == 0:
+		e.resp = refusal(e.req.Raw(), throttle)
+		err = &refusedError{throttle, responseError(e.resp, refusalCode)}
+	}
+	if pollsLocation(e.req.Raw().URL) {
+		return e.resp, nil
+	}
+	return e.resp, err
+}
+
+type exchangeKey struct{}
+
+// A tryContext makes the SDK's retry policy try once, so that only the Pacer retries.
+type tryContext struct {
+	context.Context
+	exchange *exchange
+	// marker answers to the private key of policy.WithRetryOptions, and so tells
+	// us when that is asked for. There is no other way to read a caller's options.
+	marker context.Context
+}
+
+func (c *tryContext) Value(key any) any {
+	if key == (exchangeKey{}) {
+		return c.exchange
+	}
+	value := c.Context.Value(key)
+	if c.marker.Value(key) == nil {
+		return value
+	}
+	if callers, ok := value.(policy.RetryOptions); ok {
+		c.exchange.retry = callers
+	}
+	return policy.RetryOptions{MaxRetries: -1, TryTimeout: c.exchange.retry.TryTimeout}
+}
+
+var errCaught = errors.New("headway: Azure answered 429 Too Many Requests")
+
+// catcher is the policy next to the wire. It passes a 429 up with an error, which
+// makes cloud-provider-azure's throttling policy stand aside. That would otherwise
+// stop all of the client's reads, or all of its writes.
+type catcher struct{}
+
+func (catcher) Do(req *policy.Request) (*http.Response, error) {
+	resp, err := req.Next()
+	e, paced := req.Raw().Context().Value(exchangeKey{}).(*exchange)
+	if !paced || resp == nil || resp.StatusCode != http.StatusTooManyRequests {
+		return resp, err
+	}
+	if err != nil {
+		// The body broke off, and the SDK has dropped it. The status stands.
+		resp.Body = io.NopCloser(http.NoBody)
+	}
+	e.caught = resp
+	return resp, errCaught
+}
