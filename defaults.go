@@ -40,7 +40,7 @@ func builtInRules() []Rule {
 			// Thousands of nodes retrying every second are a storm of their own.
 			Name:    "built-in node heartbeats",
 			Match:   Match{Groups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, Namespaces: []string{"kube-node-lease"}},
-			Backoff: Backoff{Initial: 2 * time.Second, Max: 4 * time.Second},
+			Backoff: Backoff{Initial: time.Second, Max: 2500 * time.Millisecond},
 		},
 		{
 			// A leader has seconds to renew, and needs every chance that the server allows.

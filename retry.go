@@ -85,7 +85,15 @@ func (c *call) backoffLocked(now time.Time) time.Duration {
 	case c.last.Outcome != Rejected && c.last.RetryAfter > 0:
 		// It isn't load, so the server's word is all there is to go by.
 		return 0
-	case c.last.Outcome != Rejected || c.class == Critical:
+	case c.last.Outcome != Rejected:
+		return retry.Backoff(c.backoff.Initial, c.backoff.Max, level)
+	case c.class == Critical:
+		// A lease has no memory. A Node's status, which goes stale, must have one, or
+		// a fleet's statuses take the seats that its leases need. No pause comes of it.
+		if c.retryFor > 0 && !c.req.Leader {
+			c.op.streak.Rejected(now, 0, 0)
+			level = max(level, c.op.streak.Level())
+		}
 		return retry.Backoff(c.backoff.Initial, c.backoff.Max, level)
 	}
 	backoff := retry.Backoff(c.backoff.Initial, c.backoff.Max, max(level, c.op.streak.Level()))
