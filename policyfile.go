@@ -135,7 +135,10 @@ func (r *fileReader) document(data []byte) *yaml.Node {
 	}
 }
 
-var yamlPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+var (
+	yamlPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	bareStar   = regexp.MustCompile(`\*\s*([],]|$)`)
+)
 
 // failSyntax reports an error of the YAML parser at the line that causes it. The
 // parser gives no line, or the one where the enclosing block began, so this looks
@@ -154,12 +157,29 @@ func (r *fileReader) failSyntax(data []byte, err error) {
 		}
 		return -1
 	})
-	if indent := len(lines[at]) - len(bytes.TrimLeft(lines[at], " \t")); bytes.ContainsRune(lines[at][:indent], '\t') {
-		problem += "; indent with spaces, not tabs"
-	} else if bytes.Contains(lines[at], []byte("*")) && strings.Contains(problem, "alphabetic") {
-		problem += `; write "*" in quotes`
+	problem += syntaxHint(string(lines[at]))
+	// After a colon, one of these makes the next line the wrong one.
+	for i := max(at-1, 0); i <= at; i++ {
+		if bytes.ContainsRune(lines[i], '\u00a0') {
+			problem += fmt.Sprintf("; line %d has a non-breaking space", i+1)
+		}
 	}
 	r.fail(at+1, "", "invalid YAML: "+problem)
+}
+
+// syntaxHint names the usual causes, which the parser's words don't.
+func syntaxHint(line string) string {
+	text := strings.TrimLeft(line, " ")
+	switch {
+	case strings.HasPrefix(text, "\t"):
+		return "; indent with spaces, not tabs"
+	case strings.HasPrefix(text, "```"):
+		return "; remove the Markdown fence"
+	case bareStar.MatchString(text):
+		return `; write "*" in quotes`
+	default:
+		return ""
+	}
 }
 
 // syntaxError returns the parser's first error, which is io.EOF for valid YAML.
