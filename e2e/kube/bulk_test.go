@@ -1,0 +1,124 @@
+package kube_test
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/headway/headway"
+	"github.com/headway/headway/e2e/cluster"
+	"github.com/headway/headway/e2e/scenario"
+	"github.com/headway/headway/kube"
+)
+
+const bulk = 3000
+
+// scaleUp makes 3,000 creates at once beside a leader, calls meanwhile, and
+// returns how many requests the server rejected.
+func scaleUp(t *testing.T, c *cluster.Cluster, meanwhile func(kubernetes.Interface, *headway.Pacer, *scenario.Job)) int {
+	ns, cfg, pacer := namespace(t, c, 0), c.User(), newPacer(t, headway.Policy{})
+	var wire scenario.Wire
+	wire.Tap(cfg)
+	client := clientFor(kube.Wrap(cfg, kube.WithPacer(pacer)))
+	leader, err := scenario.Elect(t.Context(), client, ns, timings)
+	must(t, err)
+	defer leader.Stop()
+
+	job, _ := backlog(t, bulk, scenario.Creates(client, ns))
+	if meanwhile != nil {
+		eventually(t, "every create has arrived", func() bool { return pacer.Stats().Operations["create configmaps"].Requests == bulk })
+		meanwhile(client, pacer, job)
+	}
+	result, leadership := job.Wait(), leader.Stop()
+	objects, err := scenario.CountObjects(t.Context(), clientFor(c.Admin()), ns)
+	must(t, err)
+	t.Logf("%+v; %+v; %d of %d requests rejected", result, leadership, wire.Rejected(), wire.Requests())
+	if result.Failed > 0 || objects != bulk {
+		t.Errorf("%d creates left %d objects, and %d failed: %v", bulk, objects, result.Failed, result.Err)
+	}
+	if !leadership.Kept || leadership.Renewals == 0 {
+		t.Errorf("the lease was not kept: %+v", leadership)
+	}
+	return wire.Rejected()
+}
+
+func getNamespace(ctx context.Context, client kubernetes.Interface) error {
+	_, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceDefault, metav1.GetOptions{})
+	return err
+}
+
+func openWatch(ctx context.Context, client kubernetes.Interface) error {
+	w, err := client.CoreV1().Secrets(metav1.NamespaceDefault).Watch(ctx, metav1.ListOptions{})
+	if err == nil {
+		w.Stop()
+	}
+	return err
+}
+
+func TestScaleUpOnDefaultServer(t *testing.T) {
+	c := server(t)
+
+	t.Run("a stock GET waits for the whole backlog", func(t *testing.T) {
+		const n = 100
+		cfg := c.User()
+		cfg.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(50, 1)
+		client := clientFor(cfg)
+		job, _ := backlog(t, n, scenario.Creates(client, namespace(t, c, 0)))
+		eventually(t, "the backlog moves", func() bool { return job.Succeeded() > 0 })
+		must(t, getNamespace(t.Context(), client))
+		if done := job.Succeeded(); done < n/2 {
+			t.Errorf("the GET came back after %d of %d creates, so the scenario shows nothing", done, n)
+		}
+	})
+
+	scaleUp(t, c, func(client kubernetes.Interface, pacer *headway.Pacer, job *scenario.Job) {
+		for name, call := range map[string]func(context.Context, kubernetes.Interface) error{"GET": getNamespace, "watch": openWatch} {
+			// The server answers in no fixed order, so the median of a few decides.
+			var limits []float64
+			for range 5 {
+				limit, before := mainLane(pacer).Limit, job.Succeeded()
+				must(t, call(t.Context(), client))
+				limits = append(limits, float64(job.Succeeded()-before)/float64(max(limit, mainLane(pacer).Limit)))
+			}
+			slices.Sort(limits)
+			t.Logf("a %s took %.2f limits' worth of completions", name, limits)
+			if limits[2] > 2 {
+				t.Errorf("a %s took %.2f limits' worth of completions, want a median of at most 2", name, limits)
+			}
+		}
+		if mainLane(pacer).Waiting == 0 {
+			t.Error("the backlog had drained, so the scenario shows nothing")
+		}
+	})
+}
+
+func TestScaleUpOnSmallServer(t *testing.T) {
+	c := cluster.New(t, cluster.Options{Small: true})
+
+	// A tenth of the job is enough for the stock client to flood this server.
+	cfg := unlimited(c.Other())
+	var stock scenario.Wire
+	stock.Tap(cfg)
+	client := clientFor(cfg)
+	must(t, getNamespace(t.Context(), client))
+	job, abandon := backlog(t, bulk/10, scenario.Creates(client, namespace(t, c, 0)))
+	select {
+	case <-job.Done():
+	case <-time.After(3 * time.Second):
+	}
+	abandon()
+	if stock.Rejected() == 0 {
+		t.Fatal("the stock client was never rejected, so the scenario shows nothing")
+	}
+
+	rejected := scaleUp(t, c, nil)
+	t.Logf("the stock client was rejected %d times in %d creates", stock.Rejected(), bulk/10)
+	if rejected > bulk/20 {
+		t.Errorf("the server rejected %d requests, want under 5%% of %d", rejected, bulk)
+	}
+}

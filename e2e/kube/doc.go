@@ -1,0 +1,2 @@
+// Package kube tests kube.Wrap against a real kube-apiserver.
+package kube
