@@ -63,7 +63,8 @@ func (s *settings) answerProbe(rt http.RoundTripper) http.RoundTripper {
 
 func inspect(cfg *rest.Config) (found, shadow bool, err error) {
 	if cfg.WrapTransport == nil {
-		return false, false, nil
+		t, _ := find[*transport](cfg.Transport)
+		return t != nil, t != nil && t.settings.Load().shadow, nil
 	}
 	p := &probe{}
 	probed := copyConfig(cfg)
@@ -82,7 +83,8 @@ func inspect(cfg *rest.Config) (found, shadow bool, err error) {
 		return false, false, err
 	}
 	if t, _ := find[*transport](rt); t != nil {
-		return true, t.shadow, nil
+		// A transport that does pace may be hidden beneath one in shadow mode.
+		return true, t.settings.Load().shadow && (p.answer == nil || p.answer.shadow), nil
 	}
 	return p.answer != nil, p.answer != nil && p.answer.shadow, nil
 }

@@ -13,6 +13,10 @@ import (
 // It looks for the server's phrases in the raw body, where they stand unchanged in
 // text, JSON, protobuf and CBOR.
 func judge(req *http.Request, resp *http.Response, head []byte) headway.Answer {
+	if resp.StatusCode == http.StatusUnauthorized {
+		// It never met the server's queue, so its speed would pass for the unloaded latency.
+		return headway.Answer{Outcome: headway.Deferred}
+	}
 	if resp.StatusCode != http.StatusTooManyRequests && resp.StatusCode < http.StatusInternalServerError {
 		return headway.Answer{Outcome: headway.Served}
 	}
@@ -36,11 +40,6 @@ func judge(req *http.Request, resp *http.Response, head []byte) headway.Answer {
 		answer.Retry = asked && req.Method != http.MethodPost && req.Method != http.MethodPatch
 	}
 	return answer
-}
-
-// judgeNothing is for answers that come from beyond the apiserver, or that another transport judges.
-func judgeNothing(*http.Request, *http.Response, []byte) headway.Answer {
-	return headway.Answer{Outcome: headway.Served}
 }
 
 func mentions(body []byte, phrases ...string) bool {

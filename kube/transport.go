@@ -1,10 +1,11 @@
 package kube
 
 import (
-	"context"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -15,49 +16,49 @@ import (
 
 // A transport is the RoundTripper of one HTTP client.
 type transport struct {
-	*settings
-	next http.RoundTripper
-	// mayNest says that a wrapper beneath hides what it wraps, which could be the
-	// transport of an earlier Wrap.
+	settings atomic.Pointer[settings] // replaced only by absorb
+	next     http.RoundTripper
+	// mayNest says that the transport of an earlier Wrap is beneath, or could be
+	// behind a wrapper that hides what it wraps.
 	mayNest bool
 }
 
 var _ utilnet.RoundTripperWrapper = (*transport)(nil)
 
-// pacedKey marks the context of a request that a transport above has paced.
-type pacedKey struct{}
-
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	if upgrades(req) {
+	above := markOf(req)
+	if upgrades(req) || above != nil && slices.Contains(above.settings.absorbed, t) {
 		return t.next.RoundTrip(req)
 	}
-	e := wire.Exchange{Pacer: t.pacer, Next: t.next, Judge: judge, Request: describe(req, t.prefix)}
+	s := t.settings.Load()
+	e := wire.Exchange{Pacer: s.pacer, Next: t.next, Request: describe(req, s.prefix)}
 	d := &e.Request
-	d.Shadow, d.Ceiling = t.shadow, t.ceilingFor(d)
-	req = t.applyTimeout(req, d)
-
-	if paced, _ := req.Context().Value(pacedKey{}).(*url.URL); paced != nil && paced.Path == req.URL.Path {
-		// Only the limits that this Wrap took are left to apply.
-		d.Seatless, d.Overwrites = true, nil
-		if d.Ceiling == nil && d.Timeout == 0 {
-			return t.next.RoundTrip(req)
-		}
-	} else if t.mayNest && !t.shadow {
-		req = req.WithContext(context.WithValue(req.Context(), pacedKey{}, req.URL))
+	d.Shadow, d.Ceiling = s.shadow, s.ceilingFor(d)
+	req = s.applyTimeout(req, d)
+	if above != nil {
+		above.transport.absorb(t)
 	}
-	if d.Seatless {
-		e.Judge = judgeNothing
+	switch {
+	case above != nil && !above.settings.shadow:
+		// It has its seat. Only the limits that this Wrap took are left to apply.
+		d.Seatless, d.Overwrites = true, nil
+	case t.mayNest:
+		req = marked(req, t, s)
+	}
+	// What a seatless request gets comes from beyond the apiserver, or is judged above.
+	if !d.Seatless {
+		e.Judge = judge
 	}
 	e.HoldBody = d.Verb == "list"
-	d.Resent = t.resends.take(req)
+	d.Resent = s.resends.take(req)
 
 	result := e.Do(req)
 	switch {
 	case result.Response == nil:
 		return refusal(req, d, result.Err)
-	case t.shadow:
+	case s.shadow:
 		return result.Response, nil
-	case result.Response.StatusCode == http.StatusUnauthorized && !d.Resent && t.resends.offer(req, result):
+	case result.Response.StatusCode == http.StatusUnauthorized && !d.Resent && s.resends.offer(req, result):
 		return askToResend(req, result.Response), nil
 	case d.Seatless:
 		return result.Response, nil
@@ -66,20 +67,20 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 }
 
-func (t *transport) ceilingFor(d *headway.Request) *headway.Ceiling {
+func (s *settings) ceilingFor(d *headway.Request) *headway.Ceiling {
 	switch {
 	case d.Verb == "watch":
 		return nil
 	case d.Resource == discovery:
-		return t.discoveryCeiling
+		return s.discoveryCeiling
 	default:
-		return t.ceiling
+		return s.ceiling
 	}
 }
 
 // applyTimeout gives the request the Timeout that Wrap took from the config.
-func (t *transport) applyTimeout(req *http.Request, d *headway.Request) *http.Request {
-	if t.timeout == 0 {
+func (s *settings) applyTimeout(req *http.Request, d *headway.Request) *http.Request {
+	if s.timeout == 0 {
 		return req
 	}
 	query := req.URL.RawQuery
@@ -92,11 +93,11 @@ func (t *transport) applyTimeout(req *http.Request, d *headway.Request) *http.Re
 		}
 		query, isStated = strings.Trim(strings.Replace("&"+query, "&timeout=32s", "", 1), "&"), false
 	}
-	d.Timeout = t.timeout
+	d.Timeout = s.timeout
 	if isStated || d.Verb == "watch" {
 		return req
 	}
-	return withQuery(req, query, t.timeout)
+	return withQuery(req, query, s.timeout)
 }
 
 func withQuery(req *http.Request, query string, timeout time.Duration) *http.Request {

@@ -7,7 +7,6 @@
 package kube
 
 import (
-	"cmp"
 	"net/http"
 	"time"
 
@@ -45,6 +44,9 @@ type settings struct {
 	timeout                   time.Duration
 	prefix                    string // of a server behind a gateway
 	resends                   *resends
+
+	// absorbed are the transports beneath whose settings these include.
+	absorbed []*transport
 }
 
 // Wrap returns a copy of cfg whose clients are paced. All clients made from the
@@ -80,10 +82,10 @@ func Wrap(cfg *rest.Config, opts ...Option) *rest.Config {
 	inner := cfg.WrapTransport
 	out.WrapTransport = func(rt http.RoundTripper) http.RoundTripper {
 		rt = s.answerProbe(rt)
-		if inner == nil {
-			return &transport{settings: s, next: rt}
+		if inner != nil {
+			rt = inner(rt)
 		}
-		return s.over(inner(rt))
+		return newTransport(s, rt)
 	}
 	return out
 }
@@ -108,24 +110,4 @@ func (s *settings) takeLimits(cfg *rest.Config) {
 		s.ceiling = &headway.Ceiling{QPS: qps, Burst: rest.DefaultBurst}
 		s.discoveryCeiling = &headway.Ceiling{QPS: qps, Burst: discoveryBurst}
 	}
-}
-
-// over puts a transport on top of rt, unless rt already has one.
-func (s *settings) over(rt http.RoundTripper) http.RoundTripper {
-	earlier, end := find[*transport](rt)
-	if earlier == nil {
-		_, plain := end.(*http.Transport)
-		return &transport{settings: s, next: rt, mayNest: !plain}
-	}
-	// The earlier Wrap took the limits, and this one may have been given a Pacer.
-	first, merged := earlier.settings, *s
-	if s.ownPacer {
-		merged.pacer, merged.ownPacer = first.pacer, first.ownPacer
-	}
-	merged.shadow = s.shadow && first.shadow
-	merged.ceiling = cmp.Or(s.ceiling, first.ceiling)
-	merged.discoveryCeiling = cmp.Or(s.discoveryCeiling, first.discoveryCeiling)
-	merged.timeout = cmp.Or(s.timeout, first.timeout)
-	earlier.settings = &merged
-	return rt
 }

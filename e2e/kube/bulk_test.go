@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"testing"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -53,7 +52,7 @@ func getNamespace(ctx context.Context, client kubernetes.Interface) error {
 }
 
 func openWatch(ctx context.Context, client kubernetes.Interface) error {
-	w, err := client.CoreV1().Secrets(metav1.NamespaceDefault).Watch(ctx, metav1.ListOptions{})
+	w, err := client.CoreV1().Secrets(metav1.NamespaceDefault).Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
 	if err == nil {
 		w.Stop()
 	}
@@ -99,26 +98,21 @@ func TestScaleUpOnDefaultServer(t *testing.T) {
 
 func TestScaleUpOnSmallServer(t *testing.T) {
 	c := cluster.New(t, cluster.Options{Small: true})
+	const tolerable = bulk / 20
 
-	// A tenth of the job is enough for the stock client to flood this server.
-	cfg := unlimited(c.Other())
+	// The stock client is stopped once it has failed, and kept to one connection
+	// so that it doesn't spend the test's time on handshakes.
+	cfg := c.Other()
 	var stock scenario.Wire
 	stock.Tap(cfg)
-	client := clientFor(cfg)
-	must(t, getNamespace(t.Context(), client))
-	job, abandon := backlog(t, bulk/10, scenario.Creates(client, namespace(t, c, 0)))
-	select {
-	case <-job.Done():
-	case <-time.After(3 * time.Second):
-	}
+	job, abandon := backlog(t, bulk, scenario.Creates(clientFor(fixedLimit(cfg, 90)), namespace(t, c, 0)))
+	eventually(t, "the stock client is done or has failed", func() bool { return stock.Rejected() > tolerable || job.Succeeded() == bulk })
 	abandon()
-	if stock.Rejected() == 0 {
-		t.Fatal("the stock client was never rejected, so the scenario shows nothing")
+	if stock.Rejected() <= tolerable {
+		t.Fatalf("the stock client was rejected only %d times, so the scenario shows nothing", stock.Rejected())
 	}
 
-	rejected := scaleUp(t, c, nil)
-	t.Logf("the stock client was rejected %d times in %d creates", stock.Rejected(), bulk/10)
-	if rejected > bulk/20 {
-		t.Errorf("the server rejected %d requests, want under 5%% of %d", rejected, bulk)
+	if rejected := scaleUp(t, c, nil); rejected > tolerable {
+		t.Errorf("the server rejected %d requests, want at most %d", rejected, tolerable)
 	}
 }

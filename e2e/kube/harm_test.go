@@ -113,14 +113,14 @@ func TestDeadHostHoldsUpNoOther(t *testing.T) {
 
 func TestTenKindsGetAsMuchThroughAsStock(t *testing.T) {
 	c := server(t)
-	const each = 50
+	const each = 90
 	kinds := []client.Object{
 		&corev1.ConfigMap{}, &corev1.Secret{}, &corev1.Pod{}, &corev1.Service{}, &corev1.ServiceAccount{},
 		&corev1.LimitRange{}, &corev1.ResourceQuota{}, &corev1.PodTemplate{}, &corev1.PersistentVolumeClaim{}, &corev1.ReplicationController{},
 	}
 	reads := func(wrap func(*rest.Config) *rest.Config) scenario.Op {
 		cfg := c.User()
-		cfg.QPS, cfg.Burst = 20, 1
+		cfg.QPS, cfg.Burst = 20, 30
 		reader, err := client.New(wrap(cfg), client.Options{})
 		must(t, err)
 		read := func(ctx context.Context, i int) error {
@@ -143,7 +143,7 @@ func TestTenKindsGetAsMuchThroughAsStock(t *testing.T) {
 	if through < n*8/10 {
 		t.Errorf("got %d calls through to the stock client's %d; one bucket for all kinds would give %d", through, n, each)
 	}
-	if result := wrapped.Wait(); result.Failed > 0 || result.Elapsed < (each-1)*time.Second/20 {
+	if result := wrapped.Wait(); result.Failed > 0 || result.Elapsed < (each-30)*time.Second/20 {
 		t.Errorf("got %+v, want no failure and at most 20/s for each kind", result)
 	}
 }

@@ -101,7 +101,7 @@ func TestBlockedEvictionLeavesTheLimit(t *testing.T) {
 	before := mainLane(pacer).Limit
 
 	result := scenario.Start(t.Context(), n, func(ctx context.Context, _ int) error {
-		return client.CoreV1().Pods(ns).EvictV1(ctx, eviction)
+		return client.CoreV1().Pods(ns).EvictV1(ctx, eviction.DeepCopy())
 	}).Wait()
 	if result.Failed != n || !apierrors.IsTooManyRequests(result.Err) || !apierrors.HasStatusCause(result.Err, policyv1.DisruptionBudgetCause) {
 		t.Fatalf("got %+v, want every eviction blocked by the budget", result)

@@ -19,8 +19,9 @@ type Judge func(req *http.Request, resp *http.Response, head []byte) headway.Ans
 
 // An Exchange is one request, and its retries.
 type Exchange struct {
-	Pacer   *headway.Pacer
-	Next    http.RoundTripper
+	Pacer *headway.Pacer
+	Next  http.RoundTripper
+	// Judge may be nil. Every response then counts as served, and is left unread.
 	Judge   Judge
 	Request headway.Request
 	// HoldBody keeps the seat while the body of a successful response streams.
@@ -75,14 +76,20 @@ func (e *Exchange) Do(req *http.Request) Result {
 		if err != nil {
 			return headway.Answer{Outcome: headway.Failed, Err: err}
 		}
-		result.Response = resp
+		if result.Response = resp; e.Judge == nil {
+			return headway.Answer{Outcome: headway.Served}
+		}
 		if resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode >= http.StatusInternalServerError {
 			result.Head = peek(resp)
 		}
 		answer := e.Judge(req, resp, result.Head)
 		answer.Retry = answer.Retry && Replayable(req)
-		if e.HoldBody && answer.Outcome == headway.Served && streams(resp) {
+		switch {
+		case answer.Outcome != headway.Served || !streams(resp):
+		case e.HoldBody:
 			onEnd(resp, attempt.Hold())
+		case e.Request.Read != "":
+			onEnd(resp, attempt.Follow())
 		}
 		return answer
 	})
