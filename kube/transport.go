@@ -42,6 +42,9 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	case above != nil && !above.settings.shadow:
 		// It has its seat. Only the limits that this Wrap took are left to apply.
 		d.Seatless, d.Overwrites = true, nil
+		if e.Pacer == above.settings.pacer {
+			e.Pacer = s.spare() // or it would wait for itself under a rule's cap
+		}
 	case t.mayNest:
 		req = marked(req, t, s)
 	}

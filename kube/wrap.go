@@ -8,6 +8,7 @@ package kube
 
 import (
 	"net/http"
+	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -47,6 +48,8 @@ type settings struct {
 
 	// absorbed are the transports beneath whose settings these include.
 	absorbed []*transport
+	// spare applies the ceiling while a transport above has yet to absorb this one.
+	spare func() *headway.Pacer
 }
 
 // Wrap returns a copy of cfg whose clients are paced. All clients made from the
@@ -62,16 +65,14 @@ func Wrap(cfg *rest.Config, opts ...Option) *rest.Config {
 	if cfg == nil {
 		return nil
 	}
-	s := &settings{prefix: pathPrefix(cfg), resends: &resends{}}
+	s := &settings{prefix: pathPrefix(cfg), resends: &resends{}, spare: sync.OnceValue(defaultPacer)}
 	for _, opt := range opts {
 		if opt != nil {
 			opt(s)
 		}
 	}
 	if s.pacer == nil {
-		// The zero policy is valid.
-		s.pacer, _ = headway.New(headway.Policy{}, headway.WithLogger(klog.Background()))
-		s.ownPacer = true
+		s.pacer, s.ownPacer = defaultPacer(), true
 	}
 
 	out := copyConfig(cfg)
@@ -88,6 +89,11 @@ func Wrap(cfg *rest.Config, opts ...Option) *rest.Config {
 		return newTransport(s, rt)
 	}
 	return out
+}
+
+func defaultPacer() *headway.Pacer {
+	p, _ := headway.New(headway.Policy{}, headway.WithLogger(klog.Background())) // The zero policy is valid.
+	return p
 }
 
 // copyConfig is rest.CopyConfig, which writes to its argument's ExecProvider.

@@ -169,10 +169,11 @@ func TestWrappingTwicePacesOnce(t *testing.T) {
 				must(t, kube.Check(cfg))
 				client := core(cfg)
 				must(t, get(t.Context(), client))
+				time.Sleep(time.Second)
 
 				before := pacer.Stats().Total.Requests
 				took := together(t, 5, func() error { return get(t.Context(), client) })
-				if counted := pacer.Stats().Total.Requests - before; took != 5*time.Second || counted != 5 {
+				if counted := pacer.Stats().Total.Requests - before; took != 4*time.Second || counted != 5 {
 					t.Errorf("5 requests at 1/s took %v, and the Pacer counted %d", took, counted)
 				}
 				if err := create(t.Context(), client); err == nil || len(b.seen()) != 6+3 {
