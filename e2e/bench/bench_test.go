@@ -103,3 +103,18 @@ func TestPageWithoutMarkersIsLeftAlone(t *testing.T) {
 		t.Errorf("got error %v and page %q, want a refusal", err, text)
 	}
 }
+
+func TestGetRowIsTabulated(t *testing.T) {
+	page := markdown([]rowResult{{Name: overheadRow, Gets: []getRun{
+		{BareSeconds: 0.001, WrappedSeconds: 0.00104, BareAllocations: 150, WrappedAllocations: 156},
+	}}}, nil)
+	for _, want := range []string{
+		"| wrapped | 1040 µs (1040 µs to 1040 µs) | 156 (156 to 156) |",
+		"| 1.040× | at most 1.03× | **missed** |",
+		"| more allocations | 6 | at most 6 | met |",
+	} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %q:\n%s", want, page)
+		}
+	}
+}
