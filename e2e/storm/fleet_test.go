@@ -222,6 +222,10 @@ type result struct {
 }
 
 func (r result) String() string {
+	recovery := "not within the run"
+	if r.recovery >= 0 {
+		recovery = r.recovery.String()
+	}
 	return fmt.Sprintf("rejected %d, expiries %d, leases expired %.1f%%, statuses fresh %.1f%%, recovery %v, stored %d renewals and %d statuses",
-		r.rejected, r.expiries, 100*r.expired, 100*r.fresh, r.recovery, r.renewals, r.reports)
+		r.rejected, r.expiries, 100*r.expired, 100*r.fresh, recovery, r.renewals, r.reports)
 }

@@ -68,7 +68,7 @@ func startAPIServer(t *testing.T, s storm) *apiserver {
 }
 
 func TestModelAgreesWithARealServer(t *testing.T) {
-	stock := storm{clients: 100, resource: *realResource, before: period, outage: *realOutage, after: period + 2*time.Second}
+	stock := storm{clients: 100, resource: *realResource, before: period, outage: *realOutage, after: max(period, *realOutage/2)}
 	paced := stock
 	paced.paced = true
 	storms := []storm{stock, paced}
@@ -99,5 +99,5 @@ func TestModelAgreesWithARealServer(t *testing.T) {
 }
 
 func BenchmarkModelAgainstARealServer(b *testing.B) {
-	rerun(b, "TestModelAgreesWithARealServer", "-outage", "70s")
+	rerun(b, "TestModelAgreesWithARealServer", "-outage", "60s")
 }
