@@ -50,6 +50,6 @@ ifndef ROW
 	scripts/each-module go test -p 1 -run '^$$' -bench . ./...
 endif
 
-soak: ## Run ten minutes of mixed load with restarts and cut connections
+soak: ## Run mixed load with restarts and cut connections, for ten minutes or DURATION=1m
 	@scripts/tools $(SERVER_TOOLS)
-	go -C e2e run ./soak
+	go -C e2e run ./soak $(if $(DURATION),-duration $(DURATION))
