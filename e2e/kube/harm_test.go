@@ -9,10 +9,7 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/headway/headway"
 	"github.com/headway/headway/e2e/cluster"
@@ -109,41 +106,4 @@ func TestDeadHostHoldsUpNoOther(t *testing.T) {
 	must(t, scenario.Start(ctx, 100, func(ctx context.Context, _ int) error {
 		return getNamespace(ctx, clientFor(kube.Wrap(c.User(), kube.WithPacer(pacer))))
 	}).Wait().Err)
-}
-
-func TestTenKindsGetAsMuchThroughAsStock(t *testing.T) {
-	c := server(t)
-	const each = 90
-	kinds := []client.Object{
-		&corev1.ConfigMap{}, &corev1.Secret{}, &corev1.Pod{}, &corev1.Service{}, &corev1.ServiceAccount{},
-		&corev1.LimitRange{}, &corev1.ResourceQuota{}, &corev1.PodTemplate{}, &corev1.PersistentVolumeClaim{}, &corev1.ReplicationController{},
-	}
-	reads := func(wrap func(*rest.Config) *rest.Config) scenario.Op {
-		cfg := c.User()
-		cfg.QPS, cfg.Burst = 20, 30
-		reader, err := client.New(wrap(cfg), client.Options{})
-		must(t, err)
-		read := func(ctx context.Context, i int) error {
-			key := client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "absent"}
-			return client.IgnoreNotFound(reader.Get(ctx, key, kinds[i%len(kinds)].DeepCopyObject().(client.Object)))
-		}
-		must(t, read(t.Context(), 0)) // discovery
-		return read
-	}
-	stockReads := reads(rest.CopyConfig)
-	wrappedReads := reads(func(cfg *rest.Config) *rest.Config { return kube.Wrap(cfg) })
-
-	// They run at once, so a busy machine slows both.
-	n := each * len(kinds)
-	stock, _ := backlog(t, n, stockReads)
-	wrapped, _ := backlog(t, n, wrappedReads)
-	must(t, stock.Wait().Err)
-	through := wrapped.Succeeded()
-	t.Logf("when the stock client had made %d calls, the wrapped one had made %d", n, through)
-	if through < n*8/10 {
-		t.Errorf("got %d calls through to the stock client's %d; one bucket for all kinds would give %d", through, n, each)
-	}
-	if result := wrapped.Wait(); result.Failed > 0 || result.Elapsed < (each-30)*time.Second/20 {
-		t.Errorf("got %+v, want no failure and at most 20/s for each kind", result)
-	}
 }

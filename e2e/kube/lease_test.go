@@ -11,6 +11,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -81,7 +83,11 @@ func TestLeaseOutlastsBacklogUnderSharedLimiter(t *testing.T) {
 }
 
 func managerOptions(ns string) manager.Options {
+	// A manager adds to its scheme, so tests that run at once can't share the default.
+	own := runtime.NewScheme()
+	utilruntime.Must(corev1.AddToScheme(own))
 	return manager.Options{
+		Scheme:         own,
 		LeaderElection: true, LeaderElectionID: "manager", LeaderElectionNamespace: ns,
 		LeaseDuration: &timings.Lease, RenewDeadline: &timings.Renew, RetryPeriod: &timings.Retry,
 		Metrics: metricsserver.Options{BindAddress: "0"},
