@@ -1,0 +1,127 @@
+package proxy
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/headway/headway/e2e/cluster"
+	"github.com/headway/headway/e2e/scenario"
+)
+
+// TestOnASmallServer shares a server that takes 10 writes at a time.
+func TestOnASmallServer(t *testing.T) {
+	c := cluster.New(t, cluster.Options{Small: true})
+	t.Run("TwentyParallelApplies", func(t *testing.T) { testParallelApplies(t, c) })
+	t.Run("UnmodifiedControllerKeepsItsLease", func(t *testing.T) { testLease(t, c) })
+}
+
+// rejections returns how many 429s the server itself has counted.
+func rejections(ctx context.Context, admin kubernetes.Interface) (n int) {
+	metrics := must(admin.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx))
+	for _, m := range regexp.MustCompile(`(?m)^apiserver_request_terminations_total\{code="429".*\} (\S+)$`).FindAllSubmatch(metrics, -1) {
+		n += int(must(strconv.ParseFloat(string(m[1]), 64)))
+	}
+	return n
+}
+
+// slowNamespace makes a namespace whose ConfigMap writes take delay. Without that
+// the clients, which share the server's CPUs, would be too slow to fill it.
+func slowNamespace(t *testing.T, admin kubernetes.Interface, namespace string, delay time.Duration) {
+	check(scenario.Seed(t.Context(), admin, namespace, 0))
+	hook := must(scenario.StartWebhook(t.Context(), admin, namespace, "configmaps", scenario.Delay(delay)))
+	t.Cleanup(func() { hook.Close() })
+}
+
+func testParallelApplies(t *testing.T, c *cluster.Cluster) {
+	const namespace, processes, objects = "applies", 20, 20
+	kubectl, admin := tool(t, "kubectl"), must(kubernetes.NewForConfig(c.Admin()))
+	slowNamespace(t, admin, namespace, 100*time.Millisecond)
+	u := newUser(t, c.User())
+
+	apply := func(name, kubeconfig string) (rejected, failed int) {
+		var running []*process
+		for i := range processes {
+			var manifest strings.Builder
+			for j := range objects {
+				manifest.WriteString(configMap(namespace, fmt.Sprintf("%s-%d-%d", name, i, j), "value"))
+			}
+			p := u.start(u.command(kubectl, "--kubeconfig", kubeconfig, "apply", "--server-side", "--validate=false", "-f", "-"))
+			must(fmt.Fprint(p.stdin, manifest.String()))
+			running = append(running, p)
+		}
+		before, begin := rejections(t.Context(), admin), time.Now()
+		for _, p := range running {
+			p.stdin.Close()
+		}
+		for _, p := range running {
+			if !p.wait().Success() {
+				failed++
+				t.Logf("%s: %s", name, &p.stderr)
+			}
+		}
+		rejected = rejections(t.Context(), admin) - before
+		t.Logf("%s: %d 429s, %d of %d applies failed, %v", name, rejected, failed, processes, time.Since(begin).Round(100*time.Millisecond))
+		return rejected, failed
+	}
+	direct, _ := apply("direct", u.kubeconfig)
+	before := must(scenario.CountObjects(t.Context(), admin, namespace))
+	paced, failed := apply("paced", u.startProxy().kubeconfig)
+	if made := must(scenario.CountObjects(t.Context(), admin, namespace)) - before; failed > 0 || made != processes*objects {
+		t.Errorf("through the proxy %d applies failed, and %d objects were made", failed, made)
+	}
+	if direct < 10 || paced*10 > direct {
+		t.Errorf("%d 429s through the proxy and %d directly, want at most a tenth", paced, direct)
+	}
+}
+
+func testLease(t *testing.T, c *cluster.Cluster) {
+	const namespace, workers = "controller", 200
+	admin := must(kubernetes.NewForConfig(c.Admin()))
+	slowNamespace(t, admin, namespace, 200*time.Millisecond)
+
+	// The controller is stock client-go, with its limiter off and always work to do.
+	control := func(cfg *rest.Config, atMost time.Duration) (scenario.Leadership, time.Duration) {
+		cfg.QPS = -1
+		client := must(kubernetes.NewForConfig(cfg))
+		leader := must(scenario.Elect(t.Context(), client, namespace, scenario.QuickTimings()))
+		ctx, cancel := context.WithTimeout(t.Context(), atMost)
+		var work sync.WaitGroup
+		create, begin := scenario.Creates(client, namespace), time.Now()
+		for i := range workers {
+			work.Go(func() {
+				time.Sleep(time.Duration(i) * time.Second / workers)
+				for ctx.Err() == nil {
+					_ = create(ctx, i) // A controller would queue it again.
+				}
+			})
+		}
+		select {
+		case <-leader.Lost():
+		case <-ctx.Done():
+		}
+		outcome, elapsed := leader.Stop(), time.Since(begin)
+		cancel()
+		work.Wait()
+		return outcome, elapsed
+	}
+	direct, lostAfter := control(c.User(), time.Minute)
+	if direct.Kept {
+		t.Fatalf("the stock controller kept its lease for %v, so this shows nothing", lostAfter)
+	}
+	before := must(scenario.CountObjects(t.Context(), admin, namespace))
+	paced, elapsed := control(newUser(t, c.User()).startProxy().config, max(2*lostAfter, 8*time.Second))
+	made := must(scenario.CountObjects(t.Context(), admin, namespace)) - before
+	t.Logf("directly: lost after %v; through the proxy: %+v and %d objects in %v", lostAfter, paced, made, elapsed)
+	if !paced.Kept || made == 0 {
+		t.Error("the controller lost its lease through the proxy, or did no work")
+	}
+}
