@@ -88,11 +88,14 @@ func newPacer(ctx context.Context, policyFile string, log logr.Logger) (*headway
 	return pacer, pacer.WatchPolicy(ctx, policyFile)
 }
 
-// twoSignals returns a context that ends at the first SIGINT or SIGTERM, and a
+// twoSignals returns a context that ends at the first signal to stop, and a
 // channel that is closed at the second.
 func twoSignals(parent context.Context) (first context.Context, second <-chan struct{}, release func()) {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	first, cancel := context.WithCancel(parent)
 	again := make(chan struct{})
 	go func() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -77,11 +78,15 @@ func TestRunFollowsKubectlsConventions(t *testing.T) {
 // Whether a signal is sent to headway or to the whole group, as by Ctrl-C, the
 // command gets it once.
 func TestRunDeliversEachSignalOnce(t *testing.T) {
+	// Under nohup, or in a background job, children would inherit these as ignored.
+	caught := make(chan os.Signal, 1)
+	signal.Notify(caught, syscall.SIGINT, syscall.SIGHUP)
 	u := newUser(t, backend(t, nil))
 	cmd := u.command(headway, "run", "--", "sh", "-c",
 		`for s in INT TERM USR2; do trap "echo $s" $s; done; trap 'exit 5' HUP; echo ready; while :; do sleep 0.02; done`)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p := u.start(cmd)
+	signal.Stop(caught)
 	process, group := p.Process.Pid, -p.Process.Pid
 	t.Cleanup(func() {
 		if t.Failed() {
