@@ -107,6 +107,7 @@ func (t *tally) addRequest(s *sighting, r *message.Request) {
 	// An event may hold a whole Secret, so none of it is quoted as it stands.
 	seen := *s
 	seen.text = "429 for " + own(r.Operation.Verb) + " " + own(r.Path) + " from " + own(r.User) + " (" + own(r.Agent) + ")"
+	seen.pod = own(seen.pod)
 	t.add(&seen)
 }
 

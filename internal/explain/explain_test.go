@@ -252,6 +252,9 @@ func TestEvidenceTellsTheStoryInOrder(t *testing.T) {
 	var lines []int
 	for _, e := range r.Verdict.Evidence {
 		lines = append(lines, e.Line)
+		if want := "kueue-controller-manager-6c8d7f5b9-hq7tx/manager"; e.Source != want {
+			t.Errorf("line %d is from %q, want %q", e.Line, e.Source, want)
+		}
 	}
 	// The first wait, the lease's own, the longest, the refusal and the loss.
 	if diff := cmp.Diff([]int{3, 4, 5, 6, 12}, lines); diff != "" || r.LeasesLost != 1 {

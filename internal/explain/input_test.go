@@ -6,8 +6,10 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -131,6 +133,28 @@ func TestSecretsReachNoOutput(t *testing.T) {
 	}
 }
 
+// Fuzzing is slow to find long phrases, so this splices real lines instead.
+func TestSplicedLinesAreSurvived(t *testing.T) {
+	var lines []string
+	for _, text := range samples(t) {
+		lines = append(lines, strings.Split(text, "\n")...)
+	}
+	slices.Sort(lines)
+	random := rand.New(rand.NewPCG(1, 2))
+	part := func() string {
+		line := lines[random.IntN(len(lines))]
+		from := random.IntN(2) * random.IntN(len(line)+1)
+		return line[from : from+random.IntN(len(line)-from+1)]
+	}
+	for range 60 {
+		log := "start\n"
+		for range 1 + random.IntN(60) {
+			log += part() + [...]string{"", "\n", "\n"}[random.IntN(3)]
+		}
+		checkAnyInput(t, log)
+	}
+}
+
 // FuzzRun checks that no input panics, or gets out of its place in a report.
 func FuzzRun(f *testing.F) {
 	for _, text := range samples(f) {
@@ -139,20 +163,22 @@ func FuzzRun(f *testing.F) {
 	markup := "<script>x</script>\x1b]0;title\a\u009b2J\u202e"
 	f.Add(klogLine(waitV22(0, 3*time.Second, "GET", host+"/api/v1/<script\x07")) + " " + markup + `\u001b[2J`)
 	f.Add(audited(0, "ResponseComplete", markup, "list", "/api/v1/"+markup, `"code":429`))
-	f.Fuzz(func(t *testing.T, log string) {
-		r, err := explain.Run(t.Context(), explain.Options{Stdin: strings.NewReader(log)})
-		if err != nil {
-			return
-		}
-		text, _, html := outputs(t, r)
-		if i := strings.IndexFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }); i >= 0 {
-			t.Errorf("the text has a control code at %d: %q", i, text)
-		}
-		if strings.Contains(html, "<script") {
-			t.Error("the page has a script")
-		}
-		if r.Waits > r.Input.Lines || r.MaxWaitSeconds < 0 {
-			t.Errorf("%d waits of up to %v s in %d lines", r.Waits, r.MaxWaitSeconds, r.Input.Lines)
-		}
-	})
+	f.Fuzz(checkAnyInput)
+}
+
+func checkAnyInput(t *testing.T, log string) {
+	r, err := explain.Run(t.Context(), explain.Options{Stdin: strings.NewReader(log)})
+	if err != nil {
+		return
+	}
+	text, _, html := outputs(t, r)
+	if i := strings.IndexFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }); i >= 0 {
+		t.Errorf("the text has a control code at %d: %q", i, text)
+	}
+	if strings.Contains(html, "<script") {
+		t.Error("the page has a script")
+	}
+	if r.Waits > r.Input.Lines || r.MaxWaitSeconds < 0 {
+		t.Errorf("%d waits of up to %v s in %d lines", r.Waits, r.MaxWaitSeconds, r.Input.Lines)
+	}
 }

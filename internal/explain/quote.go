@@ -20,6 +20,8 @@ type quote struct {
 	file string
 	line int
 	text string
+	// pod is the pod or unit that the line names as its writer, if any.
+	pod string
 }
 
 // around returns a copy of the whole words of s near at.
@@ -51,5 +53,5 @@ func (q quote) evidence(finder *message.Finder, why string) Evidence {
 		_, at := finder.Find([]byte(text))
 		text = around(text, at, shownContext)
 	}
-	return Evidence{File: q.file, Line: q.line, Why: why, Text: text}
+	return Evidence{File: q.file, Line: q.line, Source: mask.Text(own(q.pod)), Why: why, Text: text}
 }

@@ -79,8 +79,10 @@ type Finding struct {
 type Evidence struct {
 	File string `json:"file"`
 	Line int    `json:"line"`
-	Why  string `json:"why"`
-	Text string `json:"text"`
+	// Source is the pod or unit that wrote the line, if the line says.
+	Source string `json:"source,omitempty"`
+	Why    string `json:"why"`
+	Text   string `json:"text"`
 }
 
 // A Fix is something to change. Backquotes in it enclose code.

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/headway/headway/internal/explain/logs"
@@ -46,8 +47,8 @@ func (s *scanner) scan(file string, in io.Reader) (lines int, err error) {
 		if s.wraps > 0 && s.unwrap(line) {
 			continue
 		}
-		if marks, at := s.finder.Find(line.Text); marks.Relevant() {
-			s.read(line, marks, at)
+		if marks, _ := s.finder.Find(line.Text); marks.Relevant() {
+			s.read(line, marks)
 		}
 	}
 	s.settle()
@@ -56,18 +57,15 @@ func (s *scanner) scan(file string, in io.Reader) (lines int, err error) {
 	return s.reader.Lines(), s.reader.Err()
 }
 
-func (s *scanner) read(line logs.Line, marks message.Marks, at int) {
+func (s *scanner) read(line logs.Line, marks message.Marks) {
 	rec := s.reader.Decode(line)
 	s.seq++
 	if rec.Time != 0 {
 		s.clock = rec.Time
 	}
-	if rec.Source == "" {
-		rec.Source = s.writer
-	}
 	seen := sighting{
 		moment: moment{s.clock, s.seq}, timed: rec.Time != 0, fenced: line.Fenced,
-		source: rec.Source, quote: quote{file: s.file, line: line.Number, text: rec.Text},
+		source: cmp.Or(rec.Source, s.writer), quote: quote{file: s.file, line: line.Number, text: rec.Text, pod: rec.Source},
 	}
 	if marks.Audit() && message.IsAudit(rec.Text) {
 		for request := range message.Requests(rec.Text) {
@@ -78,8 +76,8 @@ func (s *scanner) read(line logs.Line, marks message.Marks, at int) {
 	}
 	seen.Event = message.Recognize(rec.Text, marks)
 	if len(rec.Text) > 2*keptContext {
-		_, at = s.finder.Find([]byte(rec.Text))
-		seen.text = around(rec.Text, at, keptContext)
+		_, at := s.finder.Find([]byte(rec.Text))
+		seen.text, seen.pod = around(rec.Text, at, keptContext), own(rec.Source)
 	}
 	switch {
 	case seen.Cut:

@@ -139,10 +139,10 @@ func (c *chart) addLane(t *explain.Timeline, name string, marks func(explain.Poi
 func (c *chart) addTicks(t *explain.Timeline) {
 	const ticks, day = 8, 24 * time.Hour
 	length := time.Duration(t.Seconds * float64(time.Second))
-	step, layout := (length/ticks/day+1)*day, "2 Jan"
-	for _, seconds := range [...]time.Duration{1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200} {
-		if seconds*time.Second >= length/ticks {
-			if step, layout = seconds*time.Second, "15:04:05"; step >= time.Hour {
+	step, layout := (length/ticks).Truncate(day)+day, "2 Jan"
+	for _, seconds := range [...]int{1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200} {
+		if round := time.Duration(seconds) * time.Second; round >= length/ticks {
+			if step, layout = round, "15:04:05"; step >= time.Hour {
 				layout = "2 Jan 15:04"
 			}
 			break

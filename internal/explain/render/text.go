@@ -112,7 +112,11 @@ func (p *page) prose(lead, text string) {
 
 func (p *page) evidence(indent string, list []explain.Evidence) {
 	for _, e := range list {
-		p.line(indent + p.styled(cyan, fmt.Sprintf("%s:%d", e.File, e.Line)) + ": " + e.Why)
+		why := e.Why
+		if e.Source != "" {
+			why += " (in " + e.Source + ")"
+		}
+		p.line(indent + p.styled(cyan, fmt.Sprintf("%s:%d", e.File, e.Line)) + ": " + why)
 		p.line(indent + "    " + p.styled(faint, e.Text))
 	}
 }
