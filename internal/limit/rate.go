@@ -25,9 +25,11 @@ const (
 	shortestCycle, longestCycle = 5 * time.Second, 25 * time.Second
 	// outgrown is how far past its measurement a Rate goes before it is dropped.
 	outgrown = 30
-	// futile is how far sparse rejections may lower a Rate. If they go on below
-	// that, they are not about our rate.
-	futile = 4
+	// futile is how far under its best measurement a Rate falls before it starts
+	// afresh. Rejections that strike at random would otherwise take it to nothing.
+	futile = 2.5
+	// fairSample is the fewest requests that a measurement needs to count for that.
+	fairSample = 4
 	// timerSlack is how much lateness is made up for, since timers are coarse.
 	timerSlack = 10 * time.Millisecond
 )
@@ -42,7 +44,7 @@ const (
 // The zero value limits nothing.
 type Rate struct {
 	base  float64 // measured, a second; 0 while nothing is limited
-	firm  float64 // base when rejections last came densely
+	firm  float64 // the best measurement since the limiting began
 	cycle float64 // in requests
 	score float64
 
@@ -98,11 +100,11 @@ func (r *Rate) Rejected(now, sent time.Time) (barren time.Duration) {
 		r.barrenFrom = now
 	}
 	r.expire(now)
-	r.score = min(r.score+1, 2*suspicious)
+	r.score = min(r.score+1, suspicious)
 	switch {
 	case r.base == 0 && r.score >= suspicious:
 		r.restart(now, max(r.served/max(now.Sub(r.since), time.Second).Seconds(), firstRate))
-		r.cycle, r.firm, r.last = max(r.base/firstRate, minCycle), r.base, now
+		r.cycle, r.firm, r.last = max(r.base/firstRate, minCycle), 0, now
 	case r.base > 0 && sent.After(r.since):
 		r.cut(now)
 	}
@@ -112,10 +114,11 @@ func (r *Rate) Rejected(now, sent time.Time) (barren time.Duration) {
 func (r *Rate) cut(now time.Time) {
 	measured := min(r.served/now.Sub(r.since).Seconds(), r.PerSecond(now))
 	base := max(measured, deepestCut*r.base, minRate)
-	r.cycle = min(max(r.served, minCycle), max(maxCycle, base*shortestCycle.Seconds()))
-	if r.score >= suspicious {
-		r.firm = base
-	} else if base < r.firm/futile {
+	r.cycle = min(max(r.served, minCycle), max(maxCycle, base*shortestCycle.Seconds()), base*longestCycle.Seconds())
+	if r.served >= fairSample {
+		r.firm = max(r.firm, measured)
+	}
+	if base < r.firm/futile {
 		base = 0
 	}
 	r.restart(now, base)

@@ -60,6 +60,9 @@ func (g *Gauge) Read(r Reading) {
 	} else {
 		g.follow(r.Answered, remaining)
 	}
+	if r.Sent.After(g.sentAt) { // The request that made the quota known was not recorded.
+		g.sentAt = r.Sent
+	}
 	g.known, g.reported = true, remaining
 	g.level = remaining - float64(r.InFlight)*g.charge
 }

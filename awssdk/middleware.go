@@ -1,0 +1,104 @@
+package awssdk
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/headway/headway"
+)
+
+const middlewareID = "Headway"
+
+// pacing is the middleware between the SDK's retries and its signing.
+type pacing struct {
+	pacer    *headway.Pacer
+	ownPacer bool
+	account  *account
+}
+
+func (*pacing) ID() string { return middlewareID }
+
+func (p *pacing) install(stack *middleware.Stack) error {
+	if found, ok := stack.Finalize.Get(middlewareID); ok {
+		if earlier, ok := found.(*pacing); ok && p.ownPacer {
+			p = &pacing{pacer: earlier.pacer, account: p.account}
+		}
+		_, err := stack.Finalize.Swap(middlewareID, p)
+		return err
+	}
+	// Older clients number their attempts in a middleware of its own.
+	for _, above := range []string{"RetryMetricsHeader", "Retry"} {
+		if _, ok := stack.Finalize.Get(above); ok {
+			return errors.Join(stack.Finalize.Insert(p, above, middleware.After), stack.Initialize.Add(noteInput{}, middleware.After))
+		}
+	}
+	return nil
+}
+
+func (p *pacing) HandleFinalize(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (
+	out middleware.FinalizeOutput, metadata middleware.Metadata, err error,
+) {
+	req, ok := in.Request.(*smithyhttp.Request)
+	if !ok {
+		return next.HandleFinalize(ctx, in)
+	}
+	number, most, counted := attemptOf(req)
+	if !counted {
+		// Presigning removes the SDK's retries, and sends nothing.
+		return next.HandleFinalize(ctx, in)
+	}
+	described := describe(ctx, p.account.name(ctx))
+	described.Resent = number > 1
+
+	var answer headway.Answer
+	verdict := p.pacer.Do(ctx, described, func(attempt headway.Attempt) headway.Answer {
+		// Signing edits the request, so each attempt has its own.
+		out, metadata, err = next.HandleFinalize(ctx, middleware.FinalizeInput{Request: req.Clone()})
+		answer = judge(out.Result, err, number+attempt.Number-1, most)
+		answer.Retry = answer.Retry && req.RewindStream() == nil
+		return answer
+	})
+	var throttle *headway.ThrottleError
+	switch {
+	case verdict == nil || answer.Outcome != headway.Rejected && errors.Is(verdict, answer.Err):
+		return out, metadata, err
+	case errors.As(verdict, &throttle) && throttle.Attempts == 0:
+		return out, metadata, &finalError{verdict, &smithy.GenericAPIError{Code: "Throttling", Message: verdict.Error(), Fault: smithy.FaultClient}}
+	default:
+		return out, metadata, &finalError{verdict: verdict}
+	}
+}
+
+// attemptOf reads what the SDK's retry loop wrote: "attempt=1; max=3". most is 0
+// if there is no limit.
+func attemptOf(req *smithyhttp.Request) (number, most int, ok bool) {
+	for part := range strings.SplitSeq(req.Header.Get("Amz-Sdk-Request"), "; ") {
+		switch key, value, _ := strings.Cut(part, "="); key {
+		case "attempt":
+			number, _ = strconv.Atoi(value)
+		case "max":
+			most, _ = strconv.Atoi(value)
+		}
+	}
+	return number, most, number > 0
+}
+
+// A finalError is the Pacer's last word, which the SDK must not retry. For a
+// request that was not sent it also holds the error that AWS would have given.
+type finalError struct{ verdict, standIn error }
+
+func (e *finalError) Error() string      { return e.verdict.Error() }
+func (*finalError) RetryableError() bool { return false }
+
+func (e *finalError) Unwrap() []error {
+	if e.standIn == nil {
+		return []error{e.verdict}
+	}
+	return []error{e.verdict, e.standIn}
+}

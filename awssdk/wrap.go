@@ -1,0 +1,47 @@
+// Package awssdk puts Headway under the AWS SDK for Go v2.
+//
+//	cfg = awssdk.Wrap(cfg)
+//
+// Each operation of each account, region and service learns its own rate from the
+// throttles that it meets.
+package awssdk
+
+import (
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/headway/headway"
+)
+
+// An Option configures [Wrap].
+type Option func(*pacing)
+
+// WithPacer uses p, to tune it, observe it, or share it between configs and with
+// a node guard. By default each Wrap makes a Pacer with the default policy.
+func WithPacer(p *headway.Pacer) Option {
+	return func(s *pacing) { s.pacer = p }
+}
+
+// Wrap returns a copy of cfg whose clients are paced. It can't fail, and there is
+// nothing to close. Wrapping twice paces once.
+//
+// The config's credentials name the account, so wrap again after replacing them.
+//
+// The Pacer retries throttles, and the SDK retries other failures as it did
+// before, but with no retry quota. A limit of one attempt turns both off. The
+// error for a throttle holds both a [headway.ThrottleError] and a smithy.APIError.
+func Wrap(cfg aws.Config, opts ...Option) aws.Config {
+	p := &pacing{account: &account{credentials: cfg.Credentials}}
+	for _, opt := range opts {
+		if opt != nil {
+			opt(p)
+		}
+	}
+	if p.ownPacer = p.pacer == nil; p.ownPacer {
+		p.pacer, _ = headway.New(headway.Policy{}) // The zero policy is valid.
+	}
+	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), p.install)
+	cfg.ServiceOptions = append(slices.Clip(cfg.ServiceOptions), liftRetryQuota)
+	return cfg
+}

@@ -1,0 +1,114 @@
+package azure
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/headway/headway"
+)
+
+func quoted(s string) string {
+	text, _ := json.Marshal(s)
+	return string(text)
+}
+
+const window = `{"operationGroup":"HighCostGet3Min","endTime":"2030-01-02T03:04:05.1234567+00:00","allowedRequestCount":140,"measuredRequestCount":300}`
+
+func failureWith(message string) string {
+	return `{"code":"OperationNotAllowed","details":[{"code":"TooManyRequests","target":"Target","message":` + message + `}]}`
+}
+
+func TestParseBody(t *testing.T) {
+	full := errorBody{"OperationNotAllowed", "HighCostGet3Min", time.Date(2030, 1, 2, 3, 4, 5, 123456700, time.UTC), 140}
+	bare := failureWith(quoted(window))
+	for name, test := range map[string]struct {
+		text string
+		want errorBody
+	}{
+		"no envelope":       {bare, full},
+		"envelope":          {`{"error":` + bare + `}`, full},
+		"double-encoded":    {quoted("{\r\n\"error\":" + bare + "}"), full},
+		"message as object": {failureWith(window), full},
+		"message as prose":  {failureWith(`"slow down"`), errorBody{code: full.code, group: "Target"}},
+		"wrong types":       {failureWith(`{"operationGroup":"G","endTime":5,"allowedRequestCount":"x"}`), errorBody{code: full.code, group: "G"}},
+		"control codes":     {failureWith(`{"operationGroup":"a\u001b[2J"}`), errorBody{code: full.code}},
+		"truncated":         {bare[:50], errorBody{}},
+	} {
+		if diff := cmp.Diff(test.want, parseBody([]byte(test.text)), cmp.AllowUnexported(errorBody{})); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func FuzzParseBody(f *testing.F) {
+	bare := failureWith(quoted(window))
+	for _, seed := range []string{bare, quoted(`{"error":` + bare + `}`), failureWith(window), "", "<html>", `"\"`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		body := parseBody(text)
+		if wait := body.wait(time.Now()); wait < 0 || wait > maxAfter || body.allowed < 0 {
+			t.Errorf("%+v waits %v", body, wait)
+		}
+		for _, name := range []string{body.code, body.group} {
+			if name != "" && !validName(name) {
+				t.Errorf("took the name %q", name)
+			}
+		}
+		if body.group != "" && text[0] == '{' && parseBody([]byte(quoted(string(text)))).group != body.group {
+			t.Error("encoding the body again changed its meaning")
+		}
+	})
+}
+
+func TestQuotasOf(t *testing.T) {
+	got := quotasOf(http.Header{
+		"X-Ms-Ratelimit-Remaining-Resource": {
+			"Microsoft.Compute/Scale3Min;9, Microsoft.Compute/Scale30Min;70", "Microsoft.Compute/Scale3Min;4", "junk,;,a;-1,b;x",
+		},
+		"X-Ms-Ratelimit-Remaining-Subscription-Writes": {"199"},
+		"X-Ms-Request-Charge":                          {"3"},
+	})
+	slices.SortFunc(got, func(a, b headway.Quota) int { return strings.Compare(a.Name, b.Name) })
+	want := []headway.Quota{
+		{Name: "Scale30Min", Metered: true, Remaining: 70, Charge: 3, Window: 30 * time.Minute},
+		{Name: "Scale3Min", Metered: true, Remaining: 4, Charge: 3, Window: 3 * time.Minute},
+		{Name: "subscription-writes", Metered: true, Remaining: 199},
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestDescribe(t *testing.T) {
+	const compute = "/subscriptions/S/resourceGroups/RG/providers/Microsoft.Compute"
+	for request, want := range map[string]string{
+		"GET " + compute + "/virtualMachines":                           "list microsoft.compute virtualmachines   read",
+		"GET " + compute + "/virtualMachines/providers":                 "get microsoft.compute virtualmachines  providers read",
+		"GET " + compute + "/virtualMachines/a/instanceView":            "get microsoft.compute virtualmachines instanceview a read",
+		"GET " + compute + "/virtualMachineScaleSets/a/virtualMachines": "list microsoft.compute virtualmachinescalesets virtualmachines  read",
+		"PUT " + compute + "/disks/d":                                   "update microsoft.compute disks  d",
+		"POST " + compute + "/virtualMachines/a/restart":                "post microsoft.compute virtualmachines restart a",
+		"GET " + compute + "/locations/x/operations/1":                  "poll microsoft.compute locations operations 1",
+		"GET /subscriptions/S/resourceGroups/RG":                        "get  resourcegroups  rg read",
+		"GET /subscriptions":                                            "list  subscriptions   read",
+		"POST /tenant/oauth2/v2.0/token":                                "",
+	} {
+		method, path, _ := strings.Cut(request, " ")
+		d, _ := describe(httptest.NewRequest(method, path, nil))
+		got := strings.Join([]string{d.Verb, d.Group, d.Resource, d.Subresource, d.Name}, " ")
+		if d.Read != "" {
+			got += " read"
+		}
+		if strings.TrimSpace(got) != want {
+			t.Errorf("%s: got %q, want %q", request, got, want)
+		}
+	}
+}

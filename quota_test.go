@@ -1,0 +1,60 @@
+package headway_test
+
+import (
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/go-logr/logr"
+
+	"github.com/headway/headway"
+)
+
+// countedSender returns a function that makes one counted request, which gets answer.
+func countedSender(t *testing.T) func(answer headway.Answer) error {
+	pacer, err := headway.New(headway.Policy{}, headway.WithLogger(logr.Discard()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return func(answer headway.Answer) error {
+		return pacer.Do(t.Context(), headway.Request{Host: "api", Verb: "list", Counted: true}, func(headway.Attempt) headway.Answer {
+			time.Sleep(10 * time.Millisecond)
+			return answer
+		})
+	}
+}
+
+func TestCountedBacklogFailsOnceNothingGetsThrough(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		send, start := countedSender(t), time.Now()
+		var calls sync.WaitGroup
+		for range 500 {
+			calls.Go(func() {
+				if _, ok := headway.Throttled(send(headway.Answer{Outcome: headway.Rejected, Retry: true})); !ok {
+					t.Error("want a throttle")
+				}
+			})
+		}
+		calls.Wait()
+		if took := time.Since(start); took > 2*time.Minute {
+			t.Errorf("took %v, want little over maxPause", took)
+		}
+	})
+}
+
+func TestCountThatIsNoLongerSentSlowsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		send, start := countedSender(t), time.Now()
+		answer := headway.Answer{Quotas: []headway.Quota{{Name: "q", Metered: true, Remaining: 1, Limit: 100}}}
+		for range 50 {
+			if err := send(answer); err != nil {
+				t.Fatal(err)
+			}
+			answer = headway.Answer{}
+		}
+		if took := time.Since(start); took < time.Second || took > 2*time.Second {
+			t.Errorf("took %v, want one wait of a second", took)
+		}
+	})
+}
