@@ -24,12 +24,13 @@ const (
 )
 
 // A call is one Do. Apart from what its own goroutine sets before enter, and
-// held, its fields are guarded by the Pacer's lock.
+// held, its fields are guarded by the Pacer's lock. It is most of what a waiter
+// costs, so it is kept within the allocator's 704-byte class.
 type call struct {
 	pacer  *Pacer
 	ctx    context.Context
 	req    Request
-	wishes wishes
+	wishes *wishes
 
 	host   *host
 	op     *operation
@@ -37,26 +38,27 @@ type call struct {
 	writes *writes
 	treatment
 
-	state  state
 	wake   chan struct{} // made on the first wait
 	waiter admit.Waiter[*call]
 	node   admit.Node[*call] // in op.waiting or op.active
 	seat   admit.Seat
 	beside int // of its operation in flight when it was sent
 
-	arrived, firstSent, sent time.Time
-	waitingSince             time.Time
-	waited                   time.Duration
-	firstRefused             time.Time
-	notBefore                time.Time // what the server asked
-	restUntil                time.Time
-	attempts                 int
-	squeezed                 bool // a back-off was cut short to meet the deadline
-	last                     Answer
-	err                      error
+	arrived, sent time.Time
+	firstSent     time.Duration // from arrival
+	moved         time.Duration // from arrival to the last change of state
+	waited        time.Duration
+	firstRefused  time.Time
+	notBefore     time.Time // what the server asked
+	restUntil     time.Time
+	attempts      int
+	last          Answer
+	err           error
+	holdTimer     *time.Timer
 
+	state          state
+	squeezed       bool // a back-off was cut short to meet the deadline
 	held, released bool
-	holdTimer      *time.Timer
 	// ready spares the uncontended path a second lock: it is set with the state
 	// when the call is seated or over, after which only its own goroutine changes it.
 	ready atomic.Bool
@@ -184,12 +186,12 @@ func (c *call) timeoutAt() time.Time {
 	if c.req.Timeout <= 0 || c.attempts == 0 {
 		return time.Time{}
 	}
-	return c.firstSent.Add(c.req.Timeout)
+	return c.arrived.Add(c.firstSent).Add(c.req.Timeout)
 }
 
 func (c *call) waitedAt(now time.Time) time.Duration {
 	if c.waits() {
-		return c.waited + now.Sub(c.waitingSince)
+		return c.waited + now.Sub(c.arrived) - c.moved
 	}
 	return c.waited
 }
@@ -198,7 +200,7 @@ func (c *call) waitedAt(now time.Time) time.Duration {
 func (c *call) moveLocked(now time.Time, to state) {
 	waited := c.waits()
 	c.waited = c.waitedAt(now)
-	c.waitingSince = now
+	c.moved = now.Sub(c.arrived)
 	c.host.queue.Remove(&c.waiter)
 	c.state = to
 	switch {
@@ -232,7 +234,7 @@ func (c *call) seatLocked(now time.Time, seat admit.Seat) {
 	c.moveLocked(now, seated)
 	c.seat, c.sent, c.beside = seat, now, c.op.share.InFlight()
 	if c.attempts++; c.attempts == 1 {
-		c.firstSent = now
+		c.firstSent = now.Sub(c.arrived)
 		c.tallyLocked(now, Counts{Sent: 1})
 	} else {
 		c.tallyLocked(now, Counts{Sent: 1, Retries: 1})

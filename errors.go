@@ -109,7 +109,7 @@ func (c *call) gaveUp(now time.Time, why string) error {
 	if c.last.Outcome != Rejected {
 		return c.last.Err
 	}
-	story := fmt.Sprintf("the server rejected %s to %s in %v", count(c.attempts, "attempt"), c.op.name, brief(now.Sub(c.firstSent)))
+	story := fmt.Sprintf("the server rejected %s to %s in %v", count(c.attempts, "attempt"), c.op.name, brief(now.Sub(c.arrived)-c.firstSent))
 	if why != "" {
 		story += ", and " + why
 	}

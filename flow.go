@@ -2,6 +2,7 @@ package headway
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/headway/headway/internal/admit"
@@ -18,7 +19,9 @@ type flowKey struct {
 // A flow is a queue for one flowKey.
 type flow struct {
 	admit.Flow[*call]
-	rate float64 // of the slowest known ceiling, or 0
+	// The tightest known ceiling and cap.
+	rate float64
+	cap  int
 }
 
 // routeLocked applies the policy: it gives the call its treatment, operation and flow.
@@ -40,7 +43,7 @@ func (c *call) routeLocked(now time.Time) {
 
 func (c *call) newFlowLocked(now time.Time, key flowKey) *flow {
 	h, op, policy := c.host, c.op, &c.pacer.policy
-	f := &flow{}
+	f := &flow{rate: math.Inf(1), cap: math.MaxInt}
 	f.Class, f.Reserved = key.class.priority(), key.leader
 	if !key.seatless {
 		f.Lane, f.Share = &op.lane.seats, &op.share
@@ -55,6 +58,7 @@ func (c *call) newFlowLocked(now time.Time, key flowKey) *flow {
 		}
 		id, name := policy.ruleID(i), policy.ruleName(i)
 		if r.MaxInFlight > 0 {
+			f.cap = min(f.cap, r.MaxInFlight)
 			f.Gates = append(f.Gates, h.gates.cap(id, fmt.Sprintf("the cap of %d in flight in %s", r.MaxInFlight, name), r.MaxInFlight))
 		}
 		if r.Rate > 0 {
@@ -82,9 +86,7 @@ func (c *call) newFlowLocked(now time.Time, key flowKey) *flow {
 
 func (f *flow) addRate(gate *admit.Rate, perSecond float64) {
 	f.Gates = append(f.Gates, gate)
-	if f.rate == 0 || perSecond < f.rate {
-		f.rate = perSecond
-	}
+	f.rate = min(f.rate, perSecond)
 }
 
 // obstacle says what the flow's next request is waiting for.

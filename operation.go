@@ -95,11 +95,13 @@ func (op *operation) backlog() time.Duration {
 	if latency == 0 {
 		latency = minOverdue
 	}
-	d := latency * time.Duration(op.waiting.Len()) / time.Duration(min(op.limit.Seats(), op.lane.seats.Limit))
-	if n := op.waiting.Front(); n != nil && n.Value.flow.rate > 0 {
-		d = max(d, time.Duration(min(float64(op.waiting.Len())/n.Value.flow.rate, retry.MaxAfter.Seconds())*float64(time.Second)))
+	if op.waiting.Len() == 0 {
+		return 0
 	}
-	return d
+	f := op.waiting.Front().Value.flow
+	perSecond := float64(min(op.limit.Seats(), op.lane.seats.Limit, f.cap)) / latency.Seconds()
+	seconds := float64(op.waiting.Len()) / min(perSecond, f.rate)
+	return time.Duration(min(seconds, retry.MaxAfter.Seconds()) * float64(time.Second))
 }
 
 // pausedLocked returns the end of the pause that holds a class back, which may

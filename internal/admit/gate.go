@@ -23,7 +23,15 @@ type Gate interface {
 type Rate struct {
 	Name   string
 	bucket *rate.Limiter
+	// promised is when a waiter was last told that the gate would open, and seen
+	// is the bucket's own clock, which must not run backwards.
+	promised, seen time.Time
 }
+
+// makeUp is how late a waiter can be and still be charged at the promised time.
+// client-go reserves ahead, so a busy process loses nothing to late timers, and
+// with a small burst we would otherwise be slower than it.
+const makeUp = 100 * time.Millisecond
 
 // NewRate returns a full bucket.
 func NewRate(name string, perSecond float64, burst int) *Rate {
@@ -32,6 +40,7 @@ func NewRate(name string, perSecond float64, burst int) *Rate {
 
 // Set changes the rate, and keeps what was spent.
 func (r *Rate) Set(now time.Time, perSecond float64, burst int) {
+	r.promised, r.seen = time.Time{}, now
 	r.bucket.SetLimitAt(now, rate.Limit(perSecond))
 	r.bucket.SetBurstAt(now, burst)
 }
@@ -42,13 +51,28 @@ func (r *Rate) Opens(now time.Time) time.Time {
 	if missing <= 0 {
 		return now
 	}
+	r.promised = r.refilled(now, missing)
+	return r.promised
+}
+
+func (r *Rate) refilled(now time.Time, missing float64) time.Time {
 	const year = 365 * 24 * 3600 // keeps a tiny rate from overflowing a Duration
 	seconds := min(missing/float64(r.bucket.Limit()), year)
 	return now.Add(time.Duration(seconds*float64(time.Second)) + 1)
 }
 
 // Pass implements Gate.
-func (r *Rate) Pass(now time.Time) { r.bucket.AllowN(now, 1) }
+func (r *Rate) Pass(now time.Time) {
+	at := now
+	if r.promised.After(r.seen) && r.promised.Before(now) && now.Sub(r.promised) <= makeUp {
+		at = r.promised
+	}
+	r.bucket.AllowN(at, 1)
+	r.promised, r.seen = time.Time{}, at
+	if missing := 1 - r.bucket.TokensAt(at); at.Before(now) && missing > 0 {
+		r.promised = r.refilled(at, missing) // The next one may be late too.
+	}
+}
 
 // Full reports whether a new bucket would behave the same.
 func (r *Rate) Full(now time.Time) bool { return r.bucket.TokensAt(now) >= float64(r.bucket.Burst()) }

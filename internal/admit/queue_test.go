@@ -99,3 +99,17 @@ func TestNoFlowStarves(t *testing.T) {
 		}
 	})
 }
+
+func TestLateTimersCostARateNothing(t *testing.T) {
+	for _, late := range []time.Duration{0, 20 * time.Millisecond, 70 * time.Millisecond} {
+		r, passed := NewRate("", 20, 1), 0
+		for now := start; now.Sub(start) < 10*time.Second; now = r.Opens(now).Add(late) {
+			for ; !r.Opens(now).After(now); passed++ {
+				r.Pass(now)
+			}
+		}
+		if passed < 198 || passed > 201 {
+			t.Errorf("with timers %v late, %d passed in 10 s at 20/s", late, passed)
+		}
+	}
+}

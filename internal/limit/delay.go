@@ -25,6 +25,10 @@ const (
 	// A large limit grows by maxStep seats or largeGain in a round trip, whichever
 	// is more. The step that overshoots is only seen a round trip later.
 	maxStep, largeGain = 64, 0.5
+	// Past calmDelay, as a part of the unloaded latency, a limit grows by no more
+	// than steadyGain. Latency that rises with the first steps means that the
+	// server was already full, and what looked like distance is its queue.
+	calmDelay, steadyGain = 0.15, 0.3
 	// A round has half of what is in flight, within these bounds.
 	minRound, maxRound = 4, 32
 	// slowRounds is how many rounds in a row must be late to shrink. One may be
@@ -32,6 +36,8 @@ const (
 	slowRounds = 2
 	// minShrink and maxShrink bound one step down.
 	minShrink, maxShrink = 0.9, 0.5
+	// tiny stands in for a latency of zero, which a fake clock can give.
+	tiny = 1e-9
 )
 
 // Delay watches one operation's latency, and steers its Limit by the queueing
@@ -39,6 +45,7 @@ const (
 type Delay struct {
 	base   float64 // unloaded latency in seconds; 0 until the first round ends
 	latest float64 // mean latency of the last round
+	spread float64 // its standard deviation
 	rate   float64 // its requests a second, by Little's law
 
 	round     mean
@@ -60,10 +67,10 @@ type Sample struct {
 // seats by which this answer may grow a limit that is in use.
 func (d *Delay) Observe(s Sample, target time.Duration, l *Limit) (gain float64) {
 	latency := s.Answered.Sub(s.Sent).Seconds()
-	allowed := max(target.Seconds(), slowTolerance*d.base) * (1 + smallBonus/float64(max(s.Load, Floor)))
+	allowed := max(target.Seconds(), slowTolerance*d.base) + target.Seconds()*smallBonus/float64(max(s.Load, Floor))
 
-	if base, ok := d.dip.observe(s, latency, d.base, target.Seconds()); ok {
-		d.base = base
+	if d.dip.observe(s, latency) {
+		d.base = d.dip.revise(d.base, d.spread, target.Seconds())
 		d.round, d.beside, d.roundFrom = mean{}, 0, s.Answered
 	}
 	if d.dip.active() {
@@ -79,31 +86,36 @@ func (d *Delay) Observe(s Sample, target time.Duration, l *Limit) (gain float64)
 	if d.base == 0 {
 		return min(latency/doubling.Seconds()/2, 1) // The first answers include the handshake.
 	}
-	if d.dip.due(s.Answered, d.latest) && s.InFlight >= min(l.Seats(), int(l.floor)) && (d.dip.doubt || d.latest-d.base > allowed/4) {
-		// The limit may have grown since the last round, and the queue with it.
-		d.dip.start(s.Answered, max(d.latest, float64(s.InFlight)/d.rate), min(d.rate*d.base, float64(s.InFlight)))
+	due := d.dip.due(s.Answered, seconds(max(latency, d.latest)))
+	if due && s.InFlight >= min(l.Seats(), int(l.floor)) && (d.dip.doubt || max(latency, d.latest)-d.base > allowed/4) {
+		d.dip.start(s.Answered, max(latency, d.latest), d.rate*d.base, s.InFlight)
 		return 0
 	}
 
-	room := 1 - (max(latency, d.latest)-d.base)/allowed
-	if room <= 0 {
+	return d.gain(latency, allowed, float64(l.Seats()))
+}
+
+func (d *Delay) gain(latency, allowed, seats float64) float64 {
+	delay := max(latency, d.latest, d.base) - d.base
+	if delay >= allowed {
 		return 0
 	}
-	room = min(room, 1)
-	pace := min(min(latency, d.base)/doubling.Seconds(), maxGain, max(maxStep/float64(l.Seats()), largeGain))
-	return max(pace*room*room, 1/float64(l.Seats()))
+	pace := min(min(latency, d.base)/doubling.Seconds(), maxGain, max(maxStep/seats, largeGain))
+	room, calm := 1-delay/allowed, max(1-delay/(calmDelay*d.base), 0)
+	return max(pace*calm*calm, min(pace, steadyGain)*room*room, 1/seats)
 }
 
 func (d *Delay) endRound(s Sample, allowed float64, l *Limit) {
 	low, high := d.round.bounds()
-	d.latest = max(d.round.value(), 1e-9)
+	d.latest = max(d.round.value(), tiny)
+	d.spread = d.round.spread()
 	d.rate = float64(d.beside) / float64(d.round.n) / d.latest
 	d.round, d.beside, d.roundFrom = mean{}, 0, s.Answered
 	switch {
 	case d.base == 0:
 		d.base = d.latest
 	case high < d.base:
-		d.base = max(high, 1e-9)
+		d.base = max(high, tiny)
 	case s.Load <= 2:
 		// We are no load, so this is what unloaded looks like now.
 		d.base += (min(d.latest, 4*d.base+allowed) - d.base) / 4
@@ -146,10 +158,14 @@ func (m *mean) add(x float64) {
 
 func (m *mean) value() float64 { return m.sum / float64(m.n) }
 
+func (m *mean) spread() float64 {
+	return math.Sqrt(max(m.squares/float64(m.n)-m.value()*m.value(), 0))
+}
+
 // bounds returns the mean less and plus two standard errors, so that an
 // operation whose latency varies by nature isn't taken for one that queues.
 func (m *mean) bounds() (low, high float64) {
 	v := m.value()
-	margin := 2 * math.Sqrt(max(m.squares/float64(m.n)-v*v, 0)/float64(max(m.n-1, 1)))
+	margin := 2 * m.spread() / math.Sqrt(float64(max(m.n-1, 1)))
 	return v - margin, v + margin
 }

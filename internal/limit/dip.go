@@ -6,42 +6,46 @@ import (
 )
 
 const (
-	// dipPeriod is the shortest time between dips, and so about the longest that
-	// a wrong unloaded latency holds a limit down.
-	dipPeriod = 2 * time.Second
-	// dipSpacing is the fewest round trips between dips, which bounds their cost
-	// on a slow server.
-	dipSpacing = 8
-	// dipDepth is the part of the estimated queue-free load that a dip keeps. It
-	// is under one so that an estimate that is too high corrects itself.
-	dipDepth = 0.75
-	// deepDipDepth follows a dip that found the estimate wrong. A client that
-	// started on a busy server would otherwise take a minute to correct it.
-	deepDipDepth = 0.25
-	// unmoved is the part of its latency that must outlast a dip for the estimate
-	// to rise. If sending less helped, what is left may be a queue too, and
-	// clients that took it for the server's speed would drive each other up.
-	unmoved = 0.75
+	// dipPeriod is the shortest time between dips. Past nearLatency it doubles, and
+	// past slowLatency it is eight times as long, which bounds their cost. The steps
+	// are few and wide, so that clients of one server agree on the period.
+	dipPeriod   = 2 * time.Second
+	nearLatency = 250 * time.Millisecond
+	slowLatency = 2 * time.Second
+	// shallow is the part of the estimated queue-free load that a dip keeps. It is
+	// under one so that an estimate that is too high shows.
+	shallow = 0.75
+	// deep is the part of its load that is kept while the estimate is in doubt.
+	// Clients that started on a busy server would otherwise take minutes to drain it.
+	deep = 0.1
 	// minDipSeats keeps enough answers coming to measure.
 	minDipSeats = 2
+	// agreement is how near the estimate a measurement confirms it.
+	agreement = 0.125
+	// unmoved is the part of its latency that must outlast two dips in a row for
+	// the estimate to rise past the target. If sending less helped, the rest may
+	// be a queue too, and clients that took it for distance would drive it up.
+	unmoved = 0.75
 )
 
-// A dip measures the unloaded latency again. For one round trip it lets the
-// server's queue drain, for a second it samples, and in a third it waits for the
-// slower samples.
+// A dip measures the unloaded latency again. It sends less for two round trips,
+// and in a third waits for the slower answers. The lowest stretch of it counts,
+// since other clients' dips don't begin and end quite with it.
 type dip struct {
 	next             time.Time
 	from, until, end time.Time
 	seats            int
 	before           float64 // the latency when it began
-	doubt            bool    // the last dip changed the estimate
-	samples          mean
+	stretches        [4]mean
+
+	doubt  bool // the last dip disagreed with the estimate
+	higher bool // and found the latency unmoved
 }
 
 func (d *dip) active() bool { return !d.end.IsZero() }
 
 // due reports whether one of the instants that all processes share just passed.
-func (d *dip) due(now time.Time, latency float64) bool {
+func (d *dip) due(now time.Time, latency time.Duration) bool {
 	if now.Before(d.next) {
 		return false
 	}
@@ -49,46 +53,69 @@ func (d *dip) due(now time.Time, latency float64) bool {
 	late := now.Round(0).Sub(tick)
 	d.next = now.Add(dipPeriod - late) // Added to now, so that it keeps the monotonic clock.
 	period := dipPeriod
-	for period < dipSpacing*seconds(latency) && period < time.Minute {
+	switch {
+	case latency > slowLatency && !d.doubt:
+		period *= 8
+	case latency > nearLatency:
 		period *= 2
 	}
-	return late < max(seconds(latency), dipPeriod/4) && tick.Truncate(period).Equal(tick)
+	return late < max(latency, dipPeriod/4) && tick.Truncate(period).Equal(tick)
 }
 
-// start begins a dip at the given latency. unqueued is the load that, by the
-// present estimate, would leave no queue.
-func (d *dip) start(now time.Time, latency, unqueued float64) {
-	trip, depth := seconds(latency), dipDepth
+// start begins a dip. unqueued is the load that, by the present estimate, would
+// leave no queue.
+func (d *dip) start(now time.Time, latency, unqueued float64, inFlight int) {
+	seats := shallow * min(unqueued, float64(inFlight))
 	if d.doubt {
-		depth = deepDipDepth
+		seats = min(seats, deep*float64(inFlight))
 	}
-	*d = dip{
-		next: d.next, before: latency,
-		from: now.Add(trip), until: now.Add(2 * trip), end: now.Add(3 * trip),
-		seats: max(int(depth*unqueued), minDipSeats),
-	}
+	trip := seconds(latency)
+	d.from, d.until, d.end = now.Add(trip/2), now.Add(2*trip), now.Add(3*trip)
+	d.seats, d.before, d.stretches = max(int(seats), minDipSeats), latency, [4]mean{}
 }
 
-// observe returns the new estimate of the unloaded latency once the dip is over.
-func (d *dip) observe(s Sample, latency, estimate, target float64) (base float64, ok bool) {
+// observe reports whether the dip has just ended.
+func (d *dip) observe(s Sample, latency float64) bool {
 	if !d.active() {
-		return 0, false
+		return false
 	}
 	if !s.Sent.Before(d.from) && s.Sent.Before(d.until) {
-		d.samples.add(latency)
+		d.stretches[time.Duration(len(d.stretches))*s.Sent.Sub(d.from)/d.until.Sub(d.from)].add(latency)
 	}
 	if s.Answered.Before(d.end) {
-		return 0, false
+		return false
 	}
 	d.end = time.Time{}
-	if d.samples.n == 0 {
-		return 0, false
+	return true
+}
+
+// revise returns the unloaded latency in the light of the dip. spread is the
+// standard deviation of single latencies, which a few samples can't tell.
+func (d *dip) revise(estimate, spread, target float64) float64 {
+	measured, margin := math.Inf(1), 0.0
+	for _, m := range d.stretches {
+		if m.n == 0 {
+			continue
+		}
+		if e := spread / math.Sqrt(float64(m.n)); m.value()+e < measured+margin {
+			measured, margin = max(m.value(), tiny), e
+		}
 	}
-	base = max(d.samples.value(), 1e-9)
-	// Up to the target it may always rise, so that such clients agree on it.
-	if base > max(estimate, target) && base < unmoved*d.before {
-		return estimate, true
+	if math.IsInf(measured, 1) {
+		return estimate
 	}
-	d.doubt = math.Abs(base-estimate) > estimate*(1-dipDepth)/2
-	return base, true
+	wasHigher := d.higher
+	d.doubt = math.Abs(measured-estimate) > agreement*estimate+margin
+	d.higher = d.doubt && measured > estimate && measured+margin > unmoved*d.before
+	switch {
+	case measured <= target:
+		return measured // All clients of the server then agree on it.
+	case measured < estimate:
+		return min(measured+margin, estimate)
+	case d.higher && wasHigher:
+		d.doubt, d.higher = false, false
+		return measured + margin
+	default:
+		return estimate
+	}
 }
