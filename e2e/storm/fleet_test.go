@@ -161,7 +161,7 @@ func (s storm) run(ctx context.Context, tb testing.TB, srv server) result {
 	}
 
 	time.Sleep(s.before)
-	start, first := time.Now(), takeCensus(fleet)
+	start, first, earlier := time.Now(), takeCensus(fleet), wire.Rejected()
 	srv.slowUntil(start.Add(s.outage))
 	r := result{recovery: -1}
 	samples := float64(s.outage / time.Second)
@@ -173,6 +173,7 @@ func (s storm) run(ctx context.Context, tb testing.TB, srv server) result {
 		case at <= s.outage:
 			r.expired += float64(now.expired) / float64(s.clients) / samples
 			r.fresh += float64(now.fresh) / float64(s.clients) / samples
+			r.rejectedInOutage = wire.Rejected() - earlier
 			r.renewals, r.reports = now.renewals-first.renewals, now.reports-first.reports
 		case r.recovery < 0 && now.expired == 0 && now.fresh == s.clients:
 			r.recovery = at - s.outage
@@ -210,8 +211,8 @@ func takeCensus(fleet []*client) (n census) {
 }
 
 type result struct {
-	rejected int // requests, over the whole run
-	expiries int // times that a lease ran out
+	rejected, rejectedInOutage int // requests
+	expiries                   int // times that a lease ran out
 	// Over the outage: the writes stored, and the mean share of the leases that
 	// were expired and of the statuses that were fresh.
 	renewals, reports int
@@ -226,6 +227,6 @@ func (r result) String() string {
 	if r.recovery >= 0 {
 		recovery = r.recovery.String()
 	}
-	return fmt.Sprintf("rejected %d, expiries %d, leases expired %.1f%%, statuses fresh %.1f%%, recovery %v, stored %d renewals and %d statuses",
-		r.rejected, r.expiries, 100*r.expired, 100*r.fresh, recovery, r.renewals, r.reports)
+	return fmt.Sprintf("rejected %d (%d in the outage), expiries %d, leases expired %.1f%%, statuses fresh %.1f%%, recovery %v, stored %d renewals and %d statuses",
+		r.rejected, r.rejectedInOutage, r.expiries, 100*r.expired, 100*r.fresh, recovery, r.renewals, r.reports)
 }

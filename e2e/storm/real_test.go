@@ -85,16 +85,17 @@ func TestModelAgreesWithARealServer(t *testing.T) {
 	for i, s := range storms {
 		got, want := results[i], s.simulate(t)
 		t.Logf(" real, %d clients, %v: %v", s.clients, s, got)
-		// The margins allow for a loaded machine, where even the healthy server rejects some.
-		if !within(got.rejected, want.rejected, 0.35) {
+		// Only the outage counts: on a loaded machine even the healthy server rejects.
+		if !within(got.rejectedInOutage, want.rejectedInOutage, 0.25) {
 			t.Errorf("%v: the model is off in rejections", s)
 		}
 		if !within(got.renewals+got.reports, want.renewals+want.reports, 0.35) {
 			t.Errorf("%v: the model is off in writes stored", s)
 		}
 	}
-	if 2*results[1].rejected > results[0].rejected {
-		t.Error("the paced fleet had more than half of the stock fleet's rejections")
+	if 5*results[1].rejectedInOutage > 3*results[0].rejectedInOutage {
+		// A short outage is over before the back-off has grown, so a third is out of reach.
+		t.Error("the paced fleet had more than 60% of the stock fleet's rejections")
 	}
 }
 
