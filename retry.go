@@ -35,6 +35,8 @@ func (c *call) retryOrFinishLocked(now time.Time) {
 		c.finishLocked(now, c.last.Err)
 		return
 	}
+	// The policy may have changed while the request was in flight.
+	c.routeLocked(now)
 	if c.yieldToNewerLocked(now) {
 		return
 	}
@@ -97,5 +99,10 @@ func (c *call) backoffLocked(now time.Time) time.Duration {
 		return retry.Backoff(c.backoff.Initial, c.backoff.Max, level)
 	}
 	backoff := retry.Backoff(c.backoff.Initial, c.backoff.Max, max(level, c.op.streak.Level()))
-	return min(max(backoff, c.host.budget.Spend(now)), c.backoff.Max)
+	overdrawn := min(c.host.budget.Spend(now), c.backoff.Max)
+	if c.retryFor > 0 {
+		// The budget slows a retry, but must not be what makes it stale.
+		overdrawn = min(overdrawn, c.firstRefused.Add(c.retryFor).Sub(now)/2)
+	}
+	return max(backoff, overdrawn)
 }

@@ -38,7 +38,7 @@ func (p *Policy) treat(req *Request, wished Class) (t treatment, caps ruleSet) {
 			t.backoff.Max = max(r.Backoff.Max, t.backoff.Initial)
 		}
 		t.backoff.Initial = cmp.Or(t.backoff.Initial, r.Backoff.Initial)
-		if r.MaxInFlight > 0 || r.Rate > 0 {
+		if r.caps() {
 			caps.add(i)
 		}
 	}
@@ -47,6 +47,8 @@ func (p *Policy) treat(req *Request, wished Class) (t treatment, caps ruleSet) {
 	}
 	return t, caps
 }
+
+func (r *Rule) caps() bool { return r.MaxInFlight > 0 || r.Rate > 0 }
 
 func (m *Match) matches(req *Request) bool {
 	return holds(m.Subresources, req.Subresource) && holds(m.Resources, req.Resource) &&
@@ -70,7 +72,7 @@ func (p *Policy) ruleID(i int) string {
 	}
 	id := fmt.Sprintf("%q", p.Rules[i].Match)
 	for _, r := range p.Rules[:i] {
-		if r.Name == "" && fmt.Sprintf("%q", r.Match) == fmt.Sprintf("%q", p.Rules[i].Match) {
+		if r.Name == "" && r.caps() && fmt.Sprintf("%q", r.Match) == fmt.Sprintf("%q", p.Rules[i].Match) {
 			id += "+"
 		}
 	}

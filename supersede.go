@@ -1,6 +1,13 @@
 package headway
 
-import "time"
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/headway/headway/internal/retry"
+)
 
 type writeKey struct{ key, host, verb, url string }
 
@@ -57,17 +64,36 @@ func (c *call) leaveWritesLocked(now time.Time) {
 	case w.next == nil:
 		delete(c.pacer.writes, w.key)
 	default:
-		next := w.next
-		w.current, w.next = next, nil
-		next.notBefore, next.restUntil = c.notBefore, c.notBefore
-		if c.restUntil.After(next.restUntil) {
-			next.restUntil = c.restUntil
-		}
-		if next.restUntil.After(now) && next.restUntil.Sub(now) <= next.pacer.policy.MaxPause {
-			next.moveLocked(now, resting)
-			next.signal()
-		} else {
-			next.queueLocked(now, true)
-		}
+		w.current, w.next = w.next, nil
+		w.current.succeedLocked(now, c)
+	}
+}
+
+// succeedLocked takes over the wait of an earlier write, as far as the call's own
+// patience goes. Otherwise a stream of writes would never back off.
+func (c *call) succeedLocked(now time.Time, old *call) {
+	c.notBefore = old.notBefore
+	asked, chance := max(c.notBefore.Sub(now), 0), rand.Float64()
+	wait := max(old.restUntil.Sub(now), asked)
+	if old.restUntil.Before(old.notBefore) {
+		wait = retry.Wait(asked, 0, chance) // It ended before it drew its jitter.
+	}
+	deadline, hasDeadline := c.ctx.Deadline()
+	if end := earliest(deadline, c.giveUpAt(now)); !end.IsZero() && end.Sub(now) > asked {
+		wait = retry.Fit(wait, asked, end.Sub(now), chance)
+	}
+
+	story := fmt.Sprintf("the server asked an earlier write to the same object to stay away for another %v", brief(asked))
+	switch {
+	case asked > 0 && hasDeadline && !deadline.After(c.notBefore):
+		c.refusePausedLocked(now, c.notBefore, context.DeadlineExceeded, story+", which outlasts the deadline")
+	case asked > c.pacer.policy.MaxPause || asked > 0 && c.wishes.failFast:
+		c.refusePausedLocked(now, c.notBefore, nil, story)
+	case wait > 0 && !c.wishes.failFast:
+		c.restUntil = now.Add(wait)
+		c.moveLocked(now, resting)
+		c.signal()
+	default:
+		c.queueLocked(now, true)
 	}
 }

@@ -20,7 +20,9 @@ func After(h http.Header, now time.Time) (time.Duration, bool) {
 	if value == "" {
 		return 0, false
 	}
-	if n, err := strconv.ParseInt(value, 10, 64); err == nil || errors.Is(err, strconv.ErrRange) {
+	// ParseInt reports an overflow before it has seen the rest of the text.
+	n, err := strconv.ParseInt(value, 10, 64)
+	if err == nil || errors.Is(err, strconv.ErrRange) && strings.TrimLeft(value[1:], "0123456789") == "" {
 		return time.Duration(min(max(n, 0), int64(MaxAfter/time.Second))) * time.Second, true
 	}
 	at, err := http.ParseTime(value)
