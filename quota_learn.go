@@ -90,11 +90,12 @@ func (q *opQuotas) forgetUnreported(reports []Quota) {
 // queue would take hours to fail.
 func (q *opQuotas) learnRejectedLocked(now time.Time, c *call) {
 	barren, maxPause := q.rate.Rejected(now, c.sent), c.pacer.policy.MaxPause
+	until, _ := q.spentLocked()
+	q.rate.Paused(until.Sub(now))
 	if barren <= maxPause || c.class == Critical {
 		return
 	}
 	story := fmt.Sprintf("the server has rejected every request to %s for %v", q.op.name, brief(barren))
-	until, _ := q.spentLocked()
 	until = latest(until, latest(q.rate.Opens(), now))
 	q.op.eachWaiting(func(w *call) {
 		if w.waitedAt(now) > maxPause {

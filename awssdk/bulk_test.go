@@ -97,9 +97,7 @@ func TestBulkWorkUsesTheQuotaAndIsRarelyThrottled(t *testing.T) {
 		{"DescribeInstances", describe, 3, false}, {"DescribeInstances", describe, 1, true},
 	}
 	if *figures {
-		for _, l := range loads {
-			loads = append(loads, load{"CreateVolume", createVolume, l.scale, l.neighbour})
-		}
+		loads = append(loads, load{"CreateVolume", createVolume, 1, false})
 	}
 	for _, l := range loads {
 		t.Run(fmt.Sprintf("%s/%gx/neighbour=%t", l.action, l.scale, l.neighbour), func(t *testing.T) {

@@ -133,6 +133,9 @@ func (catcher) Do(req *policy.Request) (*http.Response, error) {
 	if !paced || resp == nil || resp.StatusCode != http.StatusTooManyRequests {
 		return resp, err
 	}
+	if req.Raw().URL.Path != e.req.Raw().URL.Path {
+		return resp, err // A credential with the same options is fetching our token.
+	}
 	if err != nil {
 		// The body broke off, and the SDK has dropped it. The status stands.
 		resp.Body = io.NopCloser(http.NoBody)

@@ -199,12 +199,14 @@ func TestBadBodyIsStillAThrottle(t *testing.T) {
 
 func TestRateIsLearnedWithoutCounts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		sim := newCloud(azuresim.Options{Limits: azuresim.Limits{Reads: azuresim.Published().Reads}, NoCounts: true})
+		// The bucket fills during each Retry-After, which must not pass for a higher rate.
+		reads := azuresim.Quota{Size: 20, Refill: 20, Period: time.Second, Smooth: true}
+		sim := newCloud(azuresim.Options{Limits: azuresim.Limits{Reads: reads}, NoCounts: true})
 		c, start := newClient(t, wrap(t, optionsFor(sim))), time.Now()
 		var bulk sync.WaitGroup
 		for range 100 {
 			bulk.Go(func() {
-				for range 15 {
+				for range 10 {
 					if err := get(t.Context(), c, "vm"); err != nil {
 						t.Error(err)
 					}
@@ -212,8 +214,8 @@ func TestRateIsLearnedWithoutCounts(t *testing.T) {
 			})
 		}
 		bulk.Wait()
-		if got := sim.Counts(azuresim.Get); got.Throttled > 200 || time.Since(start) > 56*time.Second {
-			t.Errorf("%+v in %v, where the quota needs 50 s", got, time.Since(start))
+		if got := sim.Counts(azuresim.Get); got.Throttled > 100 || time.Since(start) > 56*time.Second {
+			t.Errorf("%+v in %v, where the quota needs 49 s", got, time.Since(start))
 		}
 	})
 }

@@ -111,6 +111,12 @@ func (r *Rate) Rejected(now, sent time.Time) (barren time.Duration) {
 	return now.Sub(r.barrenFrom)
 }
 
+// Paused stretches the cycle over what the server's bucket gains while nothing is
+// sent for d. Those requests would otherwise look like a rate that was outgrown.
+func (r *Rate) Paused(d time.Duration) {
+	r.cycle = max(r.cycle, min(r.base*d.Seconds(), maxCycle))
+}
+
 func (r *Rate) cut(now time.Time) {
 	measured := min(r.served/now.Sub(r.since).Seconds(), r.PerSecond(now))
 	base := max(measured, deepestCut*r.base, minRate)
