@@ -5,7 +5,7 @@ export PATH := $(if $(KUBEBUILDER_ASSETS),$(abspath $(KUBEBUILDER_ASSETS)):)$(CU
 SERVER_TOOLS := etcd kube-apiserver
 TEST_TOOLS := $(SERVER_TOOLS) kubectl helm valkey-server promtool
 
-.PHONY: help build demo test test-pages test-newest lint vet cross bench soak
+.PHONY: help build demo test test-pages test-newest test-install dist lint vet cross bench soak
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -31,6 +31,13 @@ test-pages: ## Test the HTML pages in Chromium
 test-newest: ## Test a copy against the newest client-go and controller-runtime
 	@scripts/tools $(TEST_TOOLS)
 	scripts/test-newest
+
+test-install: ## Import and install Headway from outside the checkout
+	@scripts/tools $(SERVER_TOOLS) kubectl
+	scripts/test-install
+
+dist: ## Build release archives of the command into dist/
+	scripts/dist
 
 lint: ## Run golangci-lint on every module, tests included
 	@scripts/tools golangci-lint
