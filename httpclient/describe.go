@@ -1,0 +1,97 @@
+package httpclient
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/headway/headway"
+)
+
+// deepest is the name of the longest paths. Shorter ones take a prefix of it.
+const deepest = "/*/*/*/*/*/*/*/*/*/*/*/*"
+
+func describe(req *http.Request, routes []route) headway.Request {
+	path := strings.Trim(req.URL.EscapedPath(), "/")
+	d := headway.Request{Host: strings.ToLower(req.URL.Host), Verb: verb(req.Method)}
+	last := strings.LastIndexByte(path, '/') + 1
+	var object bool
+	if i := slices.IndexFunc(routes, func(r route) bool { return r.matches(path) }); i >= 0 {
+		d.Resource, object = routes[i].name, routes[i].object()
+	} else {
+		d.Resource = deepest[:min(2*strings.Count(path, "/")+2, len(deepest))]
+		object = last > 0 && strings.ContainsAny(path[last:], "0123456789")
+	}
+	if object {
+		d.Name, path = "*", path[:last]+"*"
+	}
+	switch d.Verb {
+	case "get":
+		d.Read = readID(path, req.URL.RawQuery)
+	case "put", "patch":
+		d.Overwrites = req.URL
+	}
+	return d
+}
+
+func verb(method string) string {
+	switch method {
+	case "", http.MethodGet:
+		return "get"
+	case http.MethodHead, http.MethodOptions, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete:
+		return strings.ToLower(method)
+	default:
+		return "other"
+	}
+}
+
+// readID tells reads apart by path and by the names of their parameters. So a
+// first page doesn't make up for a second that failed, while a later second page
+// does, whatever its token.
+func readID(path, query string) string {
+	var names []string
+	for pair := range strings.SplitSeq(query, "&") {
+		name, _, _ := strings.Cut(pair, "=")
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	sum := sha256.Sum256([]byte(path + "?" + strings.Join(slices.Compact(names), "&")))
+	return hex.EncodeToString(sum[:8])
+}
+
+// A route is a pattern for paths. Unlike one of http.ServeMux, none is invalid
+// and no two conflict, so that Wrap can't fail.
+type route struct {
+	name     string
+	segments []string
+}
+
+func parseRoute(name string) route {
+	return route{name, strings.Split(strings.Trim(name, "/"), "/")}
+}
+
+func wildcard(segment string) bool {
+	return strings.HasPrefix(segment, "{") && strings.HasSuffix(segment, "}")
+}
+
+func (r route) object() bool { return wildcard(r.segments[len(r.segments)-1]) }
+
+func (r route) matches(path string) bool {
+	more := true
+	for i, want := range r.segments {
+		if !more {
+			return false
+		}
+		var got string
+		got, path, more = strings.Cut(path, "/")
+		switch {
+		case !wildcard(want) && got != want:
+			return false
+		case wildcard(want) && i == len(r.segments)-1 && strings.HasSuffix(want, "...}"):
+			return true
+		}
+	}
+	return !more
+}
