@@ -1,0 +1,58 @@
+package nodeguard_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	cloudprovider "k8s.io/cloud-provider"
+	"k8s.io/cloud-provider/fake"
+
+	"github.com/headway/headway"
+	"github.com/headway/headway/httpclient"
+	"github.com/headway/headway/nodeguard"
+)
+
+// newProvider stands for a provider whose cache has lost every instance.
+func newProvider(*http.Client) cloudprovider.Interface {
+	return &fake.Cloud{EnableInstancesV2: true}
+}
+
+func ExampleWrap() {
+	factory := func(io.Reader) (cloudprovider.Interface, error) {
+		pacer, err := headway.New(headway.Policy{})
+		if err != nil {
+			return nil, err
+		}
+		client := &http.Client{Transport: httpclient.Wrap(nil, httpclient.WithPacer(pacer))}
+		return nodeguard.Wrap(newProvider(client), nodeguard.Options{Pacer: pacer})
+	}
+	// A program passes factory to cloudprovider.RegisterCloudProvider.
+	cloud, _ := factory(nil)
+
+	instances, _ := cloud.InstancesV2()
+	node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker-7", CreationTimestamp: metav1.Now()}}
+	_, err := instances.InstanceExists(context.Background(), node)
+	fmt.Println(err)
+	// Output: nodeguard: keeping the Node "worker-7": the provider misses its instance, but it may be too new to be listed for another 5m0s
+}
+
+func ExampleWrap_check() {
+	provider := newProvider(nil)
+	getVM := func(context.Context, string) (status int, err error) { return http.StatusOK, nil }
+
+	guard, err := nodeguard.Wrap(provider, nodeguard.Options{
+		Check: func(ctx context.Context, node *v1.Node) (bool, error) {
+			status, err := getVM(ctx, node.Spec.ProviderID)
+			if err == nil && status != http.StatusOK && status != http.StatusNotFound {
+				err = fmt.Errorf("status %d", status)
+			}
+			return status == http.StatusOK, err
+		},
+	})
+	fmt.Println(guard.Refusals(), err)
+	// Output: map[backoff:0 brake:0 contradicted:0 grace:0 unconfirmed:0] <nil>
+}

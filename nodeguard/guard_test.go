@@ -1,0 +1,326 @@
+package nodeguard_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/go-logr/logr/funcr"
+	"github.com/google/go-cmp/cmp"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes/fake"
+	cloudprovider "k8s.io/cloud-provider"
+	fakecloud "k8s.io/cloud-provider/fake"
+	"pgregory.net/rapid"
+
+	"github.com/headway/headway"
+	"github.com/headway/headway/nodeguard"
+)
+
+func gone(context.Context, *v1.Node) (bool, error) { return false, nil }
+
+func answering(exists bool, err error) *provider {
+	return &provider{has: func(context.Context, string) (bool, error) { return exists, err }}
+}
+
+// askAfter waits, and asks the guard about a Node.
+func askAfter(d time.Duration, guard nodeguard.Guard, node *v1.Node) (bool, error) {
+	time.Sleep(d)
+	v2, _ := guard.InstancesV2()
+	return v2.InstanceExists(context.Background(), node)
+}
+
+func wantRefused(t *testing.T, err error, because string) {
+	t.Helper()
+	if !errors.Is(err, nodeguard.ErrRefused) || errors.Is(err, cloudprovider.InstanceNotFound) || !strings.Contains(err.Error(), because) {
+		t.Fatalf("got %v, want a refusal that says %q", err, because)
+	}
+}
+
+func TestWrapNamesWhatIsWrong(t *testing.T) {
+	for want, opts := range map[string]nodeguard.Options{
+		"set Pacer or Check": {},
+		"Grace is -1s":       {Check: gone, Grace: -time.Second},
+		"Hold is 600h":       {Check: gone, Hold: 600 * time.Hour},
+		"Backoff is -1ns":    {Check: gone, Backoff: -1},
+		"BrakeAt is -1":      {Check: gone, BrakeAt: -1},
+	} {
+		if guard, err := nodeguard.Wrap(&provider{}, opts); guard != nil || err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("Wrap = %v, %v, want an error that says %q", guard, err, want)
+		}
+	}
+	if _, err := nodeguard.Wrap(nil, nodeguard.Options{Check: gone}); err == nil {
+		t.Error("Wrap took a nil provider")
+	}
+}
+
+type informerUser struct {
+	*fakecloud.Cloud
+	factory informers.SharedInformerFactory
+}
+
+func (u *informerUser) SetInformers(f informers.SharedInformerFactory) { u.factory = f }
+
+func TestOptionalInterfacesAreForwarded(t *testing.T) {
+	inner := &informerUser{Cloud: &fakecloud.Cloud{Provider: "inner", EnableInstancesV2: true, DisableRoutes: true, NodeShutdown: true}}
+	guard := wrap(t, inner, nodeguard.Options{Check: gone})
+	factory := informers.NewSharedInformerFactory(&fake.Clientset{}, 0)
+	guard.SetInformers(factory)
+	balancer, _ := guard.LoadBalancer()
+	_, routes := guard.Routes()
+	_, labels := guard.(cloudprovider.PVLabeler)
+	v2, _ := guard.InstancesV2()
+	shutdown, _ := v2.InstanceShutdown(t.Context(), newNode("vm", day))
+
+	plain := wrap(t, &provider{}, nodeguard.Options{Check: gone})
+	_, plainLabels := plain.(cloudprovider.PVLabeler)
+	older, plainOlder := plain.Instances()
+	for what, ok := range map[string]bool{
+		"SetInformers": inner.factory == factory,
+		"LoadBalancer": balancer == inner.Cloud,
+		"ProviderName": guard.ProviderName() == "inner",
+		"Unwrap":       guard.Unwrap() == inner,
+		"shutdown":     shutdown,
+		"PVLabeler":    labels,
+		"no Routes":    !routes,
+		"no PVLabeler": !plainLabels,
+		"no Instances": older == nil && !plainOlder,
+	} {
+		if !ok {
+			t.Errorf("%s is not forwarded", what)
+		}
+	}
+}
+
+func TestEachRefusalIsCountedAndLogged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var lines []string
+		throttle := &headway.ThrottleError{}
+		exists, checkErr := false, error(throttle)
+		guard := wrap(t, answering(false, nil), nodeguard.Options{
+			Check:   func(context.Context, *v1.Node) (bool, error) { return exists, checkErr },
+			BrakeAt: 1,
+			Logger:  funcr.New(func(_, args string) { lines = append(lines, args) }, funcr.Options{Verbosity: 2}),
+		})
+		node := newNode("vm", 0)
+		refused := func(d time.Duration, reason, because string) error {
+			t.Helper()
+			start := time.Now()
+			_, err := askAfter(d, guard, node)
+			wantRefused(t, err, because)
+			if line := lines[len(lines)-1]; !strings.Contains(line, fmt.Sprintf(`"node"="vm" "reason"=%q`, reason)) {
+				t.Errorf("logged %s, want the reason %q", line, reason)
+			}
+			if time.Since(start) != d {
+				t.Error("the guard slept")
+			}
+			return err
+		}
+		_ = refused(0, "grace", "too new to be listed for another 5m0s")
+		_ = refused(pass, "backoff", "not asking the provider again for 25s")
+		if _, ok := headway.Throttled(refused(5*time.Minute, "unconfirmed", "the direct check failed")); !ok {
+			t.Error("the refusal hides the throttle behind it")
+		}
+		exists, checkErr = true, nil
+		_ = refused(2*time.Minute, "contradicted", "the direct check finds it")
+		exists, checkErr = false, fmt.Errorf("vm: %w", cloudprovider.InstanceNotFound)
+		_ = refused(2*time.Minute, "brake", "holds for another 10m0s")
+		if exists, err := askAfter(10*time.Minute, guard, node); exists || err != nil {
+			t.Errorf("after the hold: %v, %v", exists, err)
+		}
+		want := map[string]uint64{"grace": 1, "backoff": 1, "unconfirmed": 1, "contradicted": 1, "brake": 1}
+		if diff := cmp.Diff(want, guard.Refusals()); diff != "" {
+			t.Error(diff)
+		}
+	})
+}
+
+func TestAProvidersErrorsPassUnchanged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node, broken := newNode("vm", day), errors.New("broken")
+		guard := wrap(t, answering(false, broken), nodeguard.Options{Check: gone})
+		for _, wait := range []time.Duration{0, pass} {
+			if _, err := askAfter(wait, guard, node); err != broken {
+				t.Errorf("got %v, want the provider's error", err)
+			}
+		}
+		// Callers compare these two with ==.
+		guard = wrap(t, answering(false, cloudprovider.NotImplemented), nodeguard.Options{Check: gone})
+		for range 2 {
+			if _, err := askAfter(0, guard, node); err != cloudprovider.NotImplemented {
+				t.Errorf("got %v, want NotImplemented", err)
+			}
+		}
+		guard = wrap(t, answering(false, cloudprovider.InstanceNotFound), nodeguard.Options{Check: gone})
+		_, err := askAfter(0, guard, node)
+		wantRefused(t, err, "only once")
+		if _, err := askAfter(time.Minute, guard, node); err != cloudprovider.InstanceNotFound {
+			t.Errorf("got %v, want InstanceNotFound", err)
+		}
+	})
+}
+
+func TestCallsToTheCloudDoNotWaitOutAPause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pacer := newPacer(t)
+		read := func(ctx context.Context) error {
+			return pacer.Do(ctx, headway.Request{Host: "cloud", Read: "vms"}, func(headway.Attempt) headway.Answer {
+				return headway.Answer{Outcome: headway.Rejected, Retry: true, RetryAfter: 20 * time.Second}
+			})
+		}
+		guard := wrap(t, &provider{has: func(ctx context.Context, _ string) (bool, error) {
+			_ = read(ctx)
+			return false, nil
+		}}, nodeguard.Options{Check: func(ctx context.Context, _ *v1.Node) (bool, error) { return false, read(ctx) }})
+		node, start := newNode("vm", day), time.Now()
+		_, _ = askAfter(0, guard, node)
+		_, err := askAfter(time.Minute, guard, node)
+		wantRefused(t, err, "the direct check failed")
+		if waited := time.Since(start) - time.Minute; waited != 0 {
+			t.Errorf("the calls waited for %v", waited)
+		}
+	})
+}
+
+func TestEvidenceMustComeBeforeTheAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pacer := newPacer(t)
+		// It answers from its old cache, while a refresh that would find the VM completes.
+		guard := wrap(t, &provider{has: func(ctx context.Context, _ string) (bool, error) {
+			err := pacer.Do(ctx, headway.Request{Host: "cloud", Read: "vms"}, func(headway.Attempt) headway.Answer { return headway.Answer{} })
+			time.Sleep(pass)
+			return false, err
+		}}, nodeguard.Options{Pacer: pacer})
+		node := newNode("vm", day)
+		_, _ = askAfter(0, guard, node)
+		_, err := askAfter(time.Minute, guard, node)
+		wantRefused(t, err, "no refresh")
+	})
+}
+
+func TestAMissIsNotHeldAgainstALaterLife(t *testing.T) {
+	for name, later := range map[string]func(*v1.Node){
+		"made again":     func(n *v1.Node) { n.UID += "2" },
+		"long forgotten": func(*v1.Node) { time.Sleep(time.Hour) },
+		"Ready since": func(n *v1.Node) {
+			n.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionUnknown, LastTransitionTime: metav1.Now()}}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				guard, node := wrap(t, answering(false, nil), nodeguard.Options{Check: gone}), newNode("vm", day)
+				_, _ = askAfter(0, guard, node)
+				later(node)
+				_, err := askAfter(time.Minute, guard, node)
+				wantRefused(t, err, "only once")
+			})
+		})
+	}
+}
+
+func TestGraceRunsFromTheFirstMissIfTheAgeIsUnknown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := answering(false, nil)
+		guard, fromTheFuture := wrap(t, p, nodeguard.Options{Check: gone}), newNode("vm", -day)
+		_, err := askAfter(0, guard, fromTheFuture)
+		wantRefused(t, err, "another 5m0s")
+		if _, err := askAfter(5*time.Minute, guard, fromTheFuture); err != nil {
+			t.Error(err)
+		}
+
+		p.older = true
+		older, _ := guard.Instances()
+		for range 2 { // The second time, it may be a new Node with the old name.
+			_, err = older.InstanceID(t.Context(), "other")
+			wantRefused(t, err, "another 5m0s")
+			time.Sleep(5 * time.Minute)
+			if _, err := older.InstanceID(t.Context(), "other"); err != cloudprovider.InstanceNotFound {
+				t.Errorf("got %v, want InstanceNotFound", err)
+			}
+		}
+	})
+}
+
+func TestASlowProviderHoldsUpNoOtherNode(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard := wrap(t, &provider{has: func(context.Context, string) (bool, error) {
+			time.Sleep(time.Minute)
+			return false, nil
+		}}, nodeguard.Options{Check: gone})
+		start := time.Now()
+		var wg sync.WaitGroup
+		for i := range 20 {
+			node := newNode(fmt.Sprint(i/2), day)
+			wg.Go(func() {
+				if _, err := askAfter(0, guard, node); !errors.Is(err, nodeguard.ErrRefused) {
+					t.Errorf("a first miss gave %v", err)
+				}
+			})
+		}
+		wg.Wait()
+		if took := time.Since(start); took != time.Minute {
+			t.Errorf("took %v", took)
+		}
+	})
+}
+
+// Whatever the provider's listings do and whenever it is asked, a live Node that
+// they would hold isn't let go, and a gone one is once they work.
+func TestOnlyAGoneVMIsLetGo(t *testing.T) {
+	type step struct {
+		Wait                time.Duration
+		Refresh, Throttled  bool
+		OtherRead, FailsToo bool
+		Node                int
+	}
+	steps := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) step {
+		flag := func() bool { return rapid.Bool().Draw(t, "flag") }
+		wait := rapid.SampledFrom([]time.Duration{0, time.Second, pass, 31 * time.Second, 3 * time.Minute}).Draw(t, "wait")
+		return step{wait, flag(), flag(), flag(), flag(), rapid.IntRange(0, 3).Draw(t, "node")}
+	}), 1, 35)
+	rapid.Check(t, func(rt *rapid.T) {
+		script := steps.Draw(rt, "steps")
+		rapid.SyncTest(rt, func(rt *rapid.T) {
+			pacer := newPacer(t)
+			read := func(name string, fails bool) {
+				answer := headway.Answer{}
+				if fails {
+					answer.Outcome = headway.Failed
+				}
+				_ = pacer.Do(context.Background(), headway.Request{Host: "cloud", Read: name}, func(headway.Attempt) headway.Answer { return answer })
+			}
+			now, complete := step{}, true
+			guard := wrap(t, &provider{has: func(_ context.Context, name string) (bool, error) {
+				if now.Refresh {
+					read("vms", now.Throttled)
+					complete = !now.Throttled
+				}
+				return complete && name != "0", nil
+			}}, nodeguard.Options{Pacer: pacer, Hold: time.Second})
+			nodes := []*v1.Node{newNode("0", day), newNode("1", day), newNode("2", day), newNode("3", day)}
+			for _, now = range script {
+				if now.OtherRead {
+					read("disks", now.FailsToo)
+				}
+				if exists, err := askAfter(now.Wait, guard, nodes[now.Node]); !exists && err == nil && now.Node != 0 {
+					rt.Fatalf("let live Node %d go", now.Node)
+				}
+			}
+			now = step{Refresh: true}
+			for range 10 * time.Minute / pass {
+				read("disks", false)
+				if _, err := askAfter(pass, guard, nodes[0]); err == nil {
+					return
+				}
+			}
+			rt.Fatal("kept the gone Node")
+		})
+	})
+}

@@ -1,0 +1,69 @@
+package nodeguard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-logr/logr"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/headway/headway"
+)
+
+// maxWait bounds the options, so that a wrong unit can't keep dead Nodes for ever.
+const maxWait = 24 * time.Hour
+
+// Options configures [Wrap]. It needs a source of evidence: Pacer or Check. In
+// every other field, zero means the default.
+type Options struct {
+	// Pacer is the one that the provider's cloud clients use. Its record is evidence
+	// if a read has succeeded since the Node was first missed, and each read that
+	// failed has succeeded since. See [headway.Pacer.ReadSince].
+	Pacer *headway.Pacer
+	// Check asks the cloud about one Node, past every cache. It must return an
+	// error whenever it can't tell. If it is set, it alone decides. Under the older
+	// Instances interface, node may have only a name or only a provider ID.
+	Check func(ctx context.Context, node *v1.Node) (exists bool, err error)
+
+	// Grace is how long a new Node is kept whatever the cloud says, since a new
+	// instance may not be listed yet. The default is 5 minutes.
+	Grace time.Duration
+	// BrakeAt is how many Nodes must vanish within a minute to set the brake. The
+	// default is 3.
+	BrakeAt int
+	// Hold is how long the brake keeps a Node, from the first evidence that it is
+	// gone. The default is 10 minutes.
+	Hold time.Duration
+	// Backoff is how long the provider isn't asked again about a missing Node. It
+	// doubles twice at most. The default is 30 seconds.
+	Backoff time.Duration
+
+	// Logger gets each refusal. The default is that of the call's context, or klog's.
+	Logger logr.Logger
+}
+
+func (o Options) withDefaults() (Options, error) {
+	var errs []error
+	if o.Pacer == nil && o.Check == nil {
+		errs = append(errs, errors.New("no source of evidence: set Pacer or Check"))
+	}
+	if o.BrakeAt < 0 {
+		errs = append(errs, fmt.Errorf("BrakeAt is %d, and can't be negative", o.BrakeAt))
+	}
+	for _, field := range []struct {
+		name  string
+		value time.Duration
+	}{{"Grace", o.Grace}, {"Hold", o.Hold}, {"Backoff", o.Backoff}} {
+		if field.value < 0 || field.value > maxWait {
+			errs = append(errs, fmt.Errorf("%s is %v, and must be between 0 and %v", field.name, field.value, maxWait))
+		}
+	}
+	o.Grace = cmp.Or(o.Grace, 5*time.Minute)
+	o.BrakeAt = cmp.Or(o.BrakeAt, 3)
+	o.Hold = cmp.Or(o.Hold, 10*time.Minute)
+	o.Backoff = cmp.Or(o.Backoff, 30*time.Second)
+	return o, errors.Join(errs...)
+}

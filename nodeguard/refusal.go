@@ -1,0 +1,67 @@
+package nodeguard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+)
+
+// ErrRefused is in every error with which the guard keeps a Node. No such error
+// matches cloudprovider.InstanceNotFound.
+var ErrRefused = errors.New("nodeguard: keeping the Node")
+
+type reason int
+
+const (
+	grace reason = iota
+	brake
+	unconfirmed
+	contradicted
+	backoff
+	reasons
+)
+
+func (r reason) String() string {
+	return [reasons]string{"grace", "brake", "unconfirmed", "contradicted", "backoff"}[r]
+}
+
+type refusal struct {
+	reason reason
+	why    error
+}
+
+func refuse(r reason, format string, args ...any) *refusal {
+	return &refusal{r, fmt.Errorf(format, args...)}
+}
+
+// report counts and logs a refusal, and returns it as an error.
+func (g *guard) report(ctx context.Context, node *v1.Node, r *refusal) error {
+	g.refused[r.reason].Add(1)
+	log := g.Logger
+	if log.IsZero() {
+		log = klog.FromContext(ctx)
+	}
+	if r.reason == backoff {
+		// It comes on every pass, and says nothing new.
+		log = log.V(2)
+	}
+	name := cmp.Or(node.Name, node.Spec.ProviderID)
+	log.Info("Keeping a Node whose instance is not known to be gone", "node", name, "reason", r.reason.String(), "detail", r.why.Error())
+	return fmt.Errorf("%w %q: %w", ErrRefused, name, r.why)
+}
+
+func (g *guard) refusals() map[string]uint64 {
+	totals := make(map[string]uint64, reasons)
+	for r := range reasons {
+		totals[r.String()] = g.refused[r].Load()
+	}
+	return totals
+}
+
+// left is the time until t, for people.
+func left(now, t time.Time) time.Duration { return t.Sub(now).Round(time.Second) }

@@ -1,0 +1,136 @@
+package nodeguard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/informers"
+	cloudprovider "k8s.io/cloud-provider"
+
+	"github.com/headway/headway"
+)
+
+// A Guard is a cloud provider that says "doesn't exist" only on evidence. It is
+// safe for concurrent use if the provider is. Only [Wrap] makes one.
+type Guard interface {
+	cloudprovider.Interface
+	// SetInformers reaches the provider if that is an InformerUser. For a provider
+	// without InstancesV2, the guard also reads Nodes from the factory.
+	cloudprovider.InformerUser
+
+	// Refusals returns how often the guard has kept a Node, by reason: "grace",
+	// "brake", "unconfirmed", "contradicted" and "backoff". All five are present.
+	Refusals() map[string]uint64
+	// Unwrap returns the provider, for interfaces of its own.
+	Unwrap() cloudprovider.Interface
+
+	sealed()
+}
+
+// Wrap guards both Instances and InstancesV2 of a provider, and forwards all else.
+// The result is a PVLabeler if the provider is one.
+//
+// Calls that ask whether an instance exists or is shut down carry
+// [headway.FailFast], so that a pause doesn't stall the controller's loop.
+func Wrap(provider cloudprovider.Interface, opts Options) (Guard, error) {
+	if provider == nil {
+		return nil, errors.New("nodeguard: the provider is nil")
+	}
+	opts, err := opts.withDefaults()
+	if err != nil {
+		return nil, fmt.Errorf("nodeguard: %w", err)
+	}
+	c := &cloud{Interface: provider, guard: newGuard(opts)}
+	if labeler, ok := provider.(cloudprovider.PVLabeler); ok {
+		return &labelingCloud{c, labeler}, nil
+	}
+	return c, nil
+}
+
+type cloud struct {
+	cloudprovider.Interface
+	guard *guard
+	nodes nodes
+}
+
+type labelingCloud struct {
+	*cloud
+	cloudprovider.PVLabeler
+}
+
+func (c *cloud) sealed()                         {}
+func (c *cloud) Unwrap() cloudprovider.Interface { return c.Interface }
+func (c *cloud) Refusals() map[string]uint64     { return c.guard.refusals() }
+
+func (c *cloud) SetInformers(factory informers.SharedInformerFactory) {
+	if user, ok := c.Interface.(cloudprovider.InformerUser); ok {
+		user.SetInformers(factory)
+	}
+	if _, v2 := c.Interface.InstancesV2(); !v2 && factory != nil {
+		c.nodes.watch(factory)
+	}
+}
+
+// Instances asks each time, since a provider may have none until Initialize.
+func (c *cloud) Instances() (cloudprovider.Instances, bool) {
+	inner, ok := c.Interface.Instances()
+	if inner == nil {
+		return nil, ok
+	}
+	return instances{inner, c.guard, &c.nodes}, ok
+}
+
+func (c *cloud) InstancesV2() (cloudprovider.InstancesV2, bool) {
+	inner, ok := c.Interface.InstancesV2()
+	if inner == nil {
+		return nil, ok
+	}
+	return instancesV2{inner, c.guard}, ok
+}
+
+type instancesV2 struct {
+	cloudprovider.InstancesV2
+	guard *guard
+}
+
+func (i instancesV2) InstanceExists(ctx context.Context, node *v1.Node) (bool, error) {
+	if node == nil {
+		return false, errors.New("nodeguard: the Node is nil")
+	}
+	return i.guard.exists(ctx, node, func(ctx context.Context) (bool, error) {
+		return i.InstancesV2.InstanceExists(ctx, node)
+	})
+}
+
+func (i instancesV2) InstanceShutdown(ctx context.Context, node *v1.Node) (bool, error) {
+	return i.InstancesV2.InstanceShutdown(headway.FailFast(ctx), node)
+}
+
+type instances struct {
+	cloudprovider.Instances
+	guard *guard
+	nodes *nodes
+}
+
+func (i instances) InstanceExistsByProviderID(ctx context.Context, providerID string) (bool, error) {
+	return i.guard.exists(ctx, i.nodes.withProviderID(providerID), func(ctx context.Context) (bool, error) {
+		return i.Instances.InstanceExistsByProviderID(ctx, providerID)
+	})
+}
+
+// InstanceID is guarded because its InstanceNotFound deletes a Node that has no
+// provider ID.
+func (i instances) InstanceID(ctx context.Context, name types.NodeName) (id string, err error) {
+	_, err = i.guard.exists(ctx, i.nodes.named(string(name)), func(ctx context.Context) (_ bool, err error) {
+		id, err = i.Instances.InstanceID(ctx, name)
+		return err == nil, err
+	})
+	return id, err
+}
+
+func (i instances) InstanceShutdownByProviderID(ctx context.Context, providerID string) (bool, error) {
+	return i.Instances.InstanceShutdownByProviderID(headway.FailFast(ctx), providerID)
+}
