@@ -8,6 +8,7 @@ require (
 )
 
 require (
+	github.com/Azure/azure-sdk-for-go/sdk/internal v1.11.2 // indirect
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/davecgh/go-spew v1.1.1 // indirect
@@ -59,11 +60,20 @@ require (
 )
 
 require (
+	github.com/Azure/azure-sdk-for-go/sdk/azcore v1.20.0
+	github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v6 v6.4.0
 	github.com/headway/headway v0.1.0
+	github.com/headway/headway/azure v0.1.0
+	github.com/headway/headway/nodeguard v0.1.0
 	golang.org/x/sync v0.18.0
 	k8s.io/api v0.35.0
 	k8s.io/apimachinery v0.35.0
+	k8s.io/cloud-provider v0.35.0
 	k8s.io/klog/v2 v2.130.1
 )
 
 replace github.com/headway/headway => ../
+
+replace github.com/headway/headway/azure => ../azure
+
+replace github.com/headway/headway/nodeguard => ../nodeguard
