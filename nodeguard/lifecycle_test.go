@@ -55,12 +55,31 @@ func TestAnHoursThrottleDeletesNothing(t *testing.T) {
 	}
 }
 
-func TestAGoneVMIsRemovedIn95Seconds(t *testing.T) {
+// within returns the documented time for the world's source of evidence.
+func (w *world) within(check, record time.Duration) time.Duration {
+	if w.check {
+		return check
+	}
+	return record
+}
+
+func TestALongLivedCacheDelaysRemovalByItsLifetime(t *testing.T) {
+	for _, ttl := range []time.Duration{31 * time.Second, 91 * time.Second, 10 * time.Minute} {
+		eachWorld(t, guarded[:1], func(w *world) {
+			w.client.TTL = ttl
+			names := w.add("vm", 2, day)
+			w.api.Remove(names[0])
+			w.wantDeletedAfter(90*time.Second+ttl+150*time.Second, names[0])
+		})
+	}
+}
+
+func TestAGoneVMIsRemovedInTheDocumentedTime(t *testing.T) {
 	eachWorld(t, guarded, func(w *world) {
 		names := w.add("vm", 5, day)
 		w.api.Remove(names[1], names[3])
 		w.wantDeletedAfter(25 * time.Second)
-		w.wantDeletedAfter(70*time.Second, names[1], names[3])
+		w.wantDeletedAfter(w.within(30*time.Second, 90*time.Second)-25*time.Second, names[1], names[3])
 	})
 }
 
@@ -94,7 +113,7 @@ func TestANewNodeWithNoVMGoesAfterItsGrace(t *testing.T) {
 		names := w.add("new", 1, 0)
 		w.api.Remove(names...)
 		w.wantDeletedAfter(4*time.Minute + 55*time.Second)
-		w.wantDeletedAfter(100*time.Second, names...)
+		w.wantDeletedAfter(pass+w.within(0, 90*time.Second), names...)
 	})
 }
 
@@ -142,7 +161,7 @@ func TestAPoolThatIsGoneGoesAfterTheHold(t *testing.T) {
 		pool := w.add("pool", 50, day)
 		w.api.Remove(pool...)
 		w.wantDeletedAfter(10 * time.Minute)
-		w.wantDeletedAfter(3*time.Minute+pass, pool...)
+		w.wantDeletedAfter(w.within(30*time.Second, 3*time.Minute), pool...)
 		if w.guard.Refusals()["brake"] < 50 {
 			w.Errorf("Refusals = %v, want the brake to have held each Node", w.guard.Refusals())
 		}
