@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 
 	"github.com/headway/headway/awssdk/internal/ec2sim"
@@ -91,6 +92,27 @@ func take(ctx context.Context, sim *ec2sim.Cloud, action string, perSecond float
 	}
 }
 
+// adaptive turns on the SDK's adaptive mode.
+func adaptive(cfg aws.Config) aws.Config {
+	cfg.Retryer = func() aws.Retryer { return tickingRetryer{retry.NewAdaptiveMode()} }
+	return cfg
+}
+
+// A tickingRetryer adds a moment to each of adaptive mode's sleeps. One that
+// rounds to zero would otherwise repeat for ever, since virtual time stands still.
+type tickingRetryer struct{ aws.RetryerV2 }
+
+func (r tickingRetryer) GetAttemptToken(ctx context.Context) (func(error) error, error) {
+	return r.RetryerV2.GetAttemptToken(tickingContext{ctx})
+}
+
+type tickingContext struct{ context.Context }
+
+func (c tickingContext) Done() <-chan struct{} {
+	time.Sleep(time.Millisecond)
+	return c.Context.Done()
+}
+
 func TestBulkWorkUsesTheQuotaAndIsRarelyThrottled(t *testing.T) {
 	loads := []load{
 		{"DescribeInstances", describe, 1, false}, {"DescribeInstances", describe, 0.3, false},
@@ -111,7 +133,7 @@ func TestBulkWorkUsesTheQuotaAndIsRarelyThrottled(t *testing.T) {
 			stock := l.run(t, func(cfg aws.Config) aws.Config { return cfg }, enough)
 			if *figures {
 				t.Logf("default:  %v", stock)
-				t.Logf("adaptive: %v", l.run(t, func(cfg aws.Config) aws.Config { cfg.RetryMode = aws.RetryModeAdaptive; return cfg }, enough))
+				t.Logf("adaptive: %v", l.run(t, adaptive, enough))
 			}
 			if paced.failed > 0 || paced.used < 0.9 {
 				t.Error("want no failure, and at least 90% of the quota used")

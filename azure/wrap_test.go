@@ -15,9 +15,11 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v6"
 
 	"github.com/headway/headway"
 	"github.com/headway/headway/azure"
+	"github.com/headway/headway/cache"
 	"github.com/headway/headway/internal/azuresim"
 )
 
@@ -229,4 +231,56 @@ func TestReadsFeedTheRecord(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A tokenFetcher is a credential that fetches its token through a pipeline.
+type tokenFetcher struct{ pipeline runtime.Pipeline }
+
+func (f *tokenFetcher) GetToken(ctx context.Context, _ policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	req, err := runtime.NewRequest(ctx, http.MethodPost, "https://127.0.0.1/tenant/oauth2/v2.0/token")
+	if err == nil {
+		_, err = f.pipeline.Do(req)
+	}
+	return azcore.AccessToken{Token: "token", ExpiresOn: time.Now().Add(time.Hour)}, err
+}
+
+func TestCredentialWithTheSameOptionsKeepsItsOwnRetries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, pacer := play(reply{status: 429}, okReply), newPacer(t, headway.Policy{})
+		options := azure.Wrap(optionsFor(s), azure.WithPacer(pacer))
+		credential := &tokenFetcher{runtime.NewPipeline("test", "v1.0.0", runtime.PipelineOptions{}, &options.ClientOptions)}
+		c, err := armcompute.NewVirtualMachinesClient(subscription, credential, options)
+		if err == nil {
+			err = get(t.Context(), c, "vm")
+		}
+		if total := pacer.Stats().Total; err != nil || len(s.times) != 3 || total.Sent != 1 || total.Rejected != 0 {
+			t.Errorf("got %v after %d requests, with %+v", err, len(s.times), total)
+		}
+	})
+}
+
+func TestThrottledListLeavesACacheUnknownAndQuiet(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := newCloud(azuresim.Options{Limits: azuresim.HighCostGet3Min(), DoubleEncoded: true, NoRetryAfter: true})
+		pacer := newPacer(t, headway.Policy{})
+		c := newClient(t, azure.Wrap(optionsFor(sim), azure.WithPacer(pacer)))
+		vms, err := cache.New(func(ctx context.Context) (map[string]int, error) {
+			n, err := list(ctx, c)
+			return map[string]int{"vm": n}, err
+		}, cache.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, ends := sim.Spend(subscription, azuresim.List, 141)
+		for ; time.Now().Before(ends); time.Sleep(5 * time.Second) {
+			res, err := vms.Get(t.Context(), "vm")
+			if mustThrottle(t, err); res.State != cache.Unknown {
+				t.Errorf("got %v", res.State)
+			}
+		}
+		time.Sleep(time.Second)
+		if res, err := vms.Get(t.Context(), "vm"); res.State != cache.Found || pacer.Stats().Total.Requests != 2 {
+			t.Errorf("got %v and %v after %d listings", res.State, err, pacer.Stats().Total.Requests)
+		}
+	})
 }
