@@ -8,6 +8,9 @@ import (
 
 const (
 	summaryEvery = 10 * time.Second
+	// calmEvery is how often shadow mode says that it has nothing to report.
+	// Without that line, "safe" and "not wired in" look alike.
+	calmEvery = 5 * time.Minute
 	// notableWait is the wait that is worth a line, as in client-go.
 	notableWait = time.Second
 )
@@ -17,11 +20,21 @@ const (
 type summary struct {
 	due       atomic.Bool // spares most requests the lock
 	announced bool
+	loggedAt  time.Time
+	period
 
-	since, loggedAt time.Time
-	counts          Counts
-	longestWait     time.Duration
-	longestOp       string
+	shadow, shadowSeen, shadowAnnounced bool
+	// wouldQueue holds each operation's total at the last line.
+	wouldQueue map[string]uint64
+}
+
+// A period is what one line sums up.
+type period struct {
+	since            time.Time
+	counts           Counts
+	criticalRejected uint64
+	longestWait      time.Duration
+	longestOp        string
 }
 
 func (s *summary) note(now time.Time, c *call, event *Counts) {
@@ -29,27 +42,32 @@ func (s *summary) note(now time.Time, c *call, event *Counts) {
 		s.since = now
 	}
 	s.counts.add(event)
+	if c.class == Critical {
+		s.criticalRejected += event.Rejected
+	}
 	if event.Waited > s.longestWait {
 		s.longestWait, s.longestOp = event.Waited, c.op.name
 	}
+	s.shadow, s.shadowSeen = c.req.Shadow, s.shadowSeen || c.req.Shadow
 	switch {
-	case !s.announced:
+	case !s.announced || s.shadowSeen != s.shadowAnnounced || s.ripe(now):
 		s.due.Store(true)
-	case now.Sub(s.loggedAt) < summaryEvery:
-	case s.notable():
-		s.due.Store(true)
-	case now.Sub(s.since) >= summaryEvery:
-		s.reset()
+	case !s.shadow && !s.notable() && now.Sub(s.since) >= summaryEvery:
+		s.period = period{}
 	}
 }
 
-func (s *summary) notable() bool {
-	c := &s.counts
-	return s.longestWait >= notableWait || c.Rejected+c.Shed+c.Throttled+c.WouldQueue+c.WouldRetry > 0
+// ripe reports whether it is time for a line.
+func (s *summary) ripe(now time.Time) bool {
+	if s.notable() {
+		return now.Sub(s.loggedAt) >= summaryEvery
+	}
+	return s.shadow && !s.since.IsZero() && now.Sub(s.since) >= calmEvery
 }
 
-func (s *summary) reset() {
-	s.since, s.counts, s.longestWait, s.longestOp = time.Time{}, Counts{}, 0, ""
+func (p *period) notable() bool {
+	c := &p.counts
+	return p.longestWait >= notableWait || c.Rejected+c.Shed+c.Throttled+c.WouldQueue+c.WouldRetry > 0
 }
 
 // logDue writes the lines that are due. The logger is the user's code, so it is
@@ -60,31 +78,72 @@ func (p *Pacer) logDue(req *Request) {
 		return
 	}
 	p.mu.Lock()
-	now, policy, announce, waiting := time.Now(), p.policy, !s.announced, p.waiting
-	summarise := s.notable() && now.Sub(s.loggedAt) >= summaryEvery
-	c, period, longest, op := s.counts, brief(now.Sub(s.since)), brief(s.longestWait), s.longestOp
-	s.announced = true
-	if summarise {
-		s.loggedAt = now
-		s.reset()
+	now, policy := time.Now(), p.policy
+	announce, announceShadow := !s.announced, s.shadowSeen != s.shadowAnnounced
+	s.announced, s.shadowAnnounced = true, s.shadowSeen
+	var message string
+	var values []any
+	if s.ripe(now) {
+		message, values = p.summariseLocked(now)
+		s.loggedAt, s.period = now, period{}
 	}
 	p.mu.Unlock()
 
+	if announceShadow {
+		p.log.Info("Headway is in shadow mode: it changes nothing and only reports", "host", req.Host)
+	}
 	if announce {
 		p.log.V(1).Info("Headway is pacing requests", "host", req.Host, "shadow", req.Shadow,
 			"ceiling", describeCeiling(req.Ceiling, policy.ConfigQPS), "maxLimit", policy.MaxLimit, "delayTarget", policy.DelayTarget.String(),
 			"maxQueue", policy.MaxQueue, "maxPause", policy.MaxPause.String(), "rules", len(policy.Rules))
 	}
+	if message != "" {
+		p.log.Info(message, values...)
+	}
+}
+
+// summariseLocked returns the line for the period, with logr's keys and values.
+func (p *Pacer) summariseLocked(now time.Time) (message string, values []any) {
+	s, c := &p.summary, &p.summary.counts
+	values = []any{"period", brief(now.Sub(s.since)).String()}
 	switch {
-	case !summarise:
-	case c.WouldQueue+c.WouldRetry > 0 || req.Shadow:
-		p.log.Info("Headway, in shadow mode, would have held requests back", "period", period.String(), "requests", c.Requests,
-			"wouldQueue", c.WouldQueue, "wouldRetry", c.WouldRetry, "rejectedByServer", c.Rejected)
-	default:
-		p.log.Info("Headway held requests back", "period", period.String(), "sent", c.Sent, "waiting", waiting,
-			"longestWait", longest.String(), "longestWaitOperation", op,
+	case !s.notable():
+		return "Headway, in shadow mode, would have held nothing back", append(values, "requests", c.Requests)
+	case c.WouldQueue+c.WouldRetry == 0 && !s.shadow:
+		return "Headway held requests back", append(values, "sent", c.Sent, "waiting", p.waiting,
+			"longestWait", brief(s.longestWait).String(), "longestWaitOperation", s.longestOp,
 			"rejectedByServer", c.Rejected, "retries", c.Retries, "gaveUp", c.Throttled, "shed", c.Shed)
 	}
+	values = append(values, "requests", c.Requests, "wouldQueue", c.WouldQueue, "wouldRetry", c.WouldRetry,
+		"rejectedByServer", c.Rejected, "criticalRejected", s.criticalRejected)
+	if op := p.mostQueuedLocked(); op != nil {
+		values = append(values, "mostQueuedOperation", op.name, "limit", min(op.limit.Seats(), op.lane.seats.Limit))
+	}
+	return "Headway, in shadow mode, would have held requests back", values
+}
+
+// mostQueuedLocked returns the operation whose WouldQueue has grown most since
+// it was last called, on the host that used it last, or nil.
+func (p *Pacer) mostQueuedLocked() (found *operation) {
+	var most *Counts
+	var mostGrowth uint64
+	for name, counts := range p.tally.operations {
+		growth := counts.WouldQueue - p.summary.wouldQueue[name]
+		if growth > 0 {
+			p.summary.wouldQueue = put(p.summary.wouldQueue, name, counts.WouldQueue)
+		}
+		if growth > mostGrowth {
+			most, mostGrowth = counts, growth
+		}
+	}
+	for _, h := range p.hosts {
+		for _, op := range h.ops {
+			if op.counts == most && (found == nil || op.usedAt.After(found.usedAt)) {
+				found = op
+			}
+		}
+	}
+	return found
 }
 
 func describeCeiling(c *Ceiling, mode QPSMode) string {

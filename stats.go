@@ -16,6 +16,17 @@ type Stats struct {
 	Operations map[string]Counts
 	// Lanes are the present state, two for each host in recent use, sorted.
 	Lanes []LaneStats
+
+	// Waits says how long each finished call was held back, by class.
+	Waits map[Class]Histogram
+	// LeaseLatency says how long calls for a leader's lease took from start to
+	// end, however they ended.
+	LeaseLatency Histogram
+	// History covers the last five minutes, or since the first call, oldest
+	// first. The last interval is still running.
+	History []Interval
+	// Shadow says that the latest call was in shadow mode.
+	Shadow bool
 }
 
 // Counts are running totals.
@@ -36,7 +47,8 @@ type Counts struct {
 	Sent, Retries, Rejected uint64
 	// Pauses counts the pauses that began.
 	Pauses uint64
-	// Waited is the time that finished calls were held back.
+	// Waited is the time that finished calls were held back. It stops at the
+	// longest Duration, which 100,000 waiters reach in a day.
 	Waited time.Duration
 	// WouldQueue and WouldRetry count what shadow mode would have done.
 	WouldQueue, WouldRetry uint64
@@ -64,6 +76,10 @@ type OperationStats struct {
 	PausedUntil time.Time
 	// WaitingFor describes the wait of the call that has been waiting longest.
 	WaitingFor string
+	// LongestWait is how long that call has been held back.
+	LongestWait time.Duration
+	// PausedBecause is the cause of the pause, if there is one.
+	PausedBecause string
 }
 
 // Stats returns a snapshot. Its cost grows with the operations, not the waiters.
@@ -72,8 +88,11 @@ func (p *Pacer) Stats() Stats {
 	defer p.mu.Unlock()
 	now := time.Now()
 	s := Stats{Total: p.tally.total(), Classes: map[Class]Counts{}, Operations: map[string]Counts{}}
+	s.Waits, s.LeaseLatency = map[Class]Histogram{}, p.tally.leases.snapshot()
+	s.History, s.Shadow = p.tally.history.snapshot(now, p.waiting), p.summary.shadow
 	for _, class := range []Class{Critical, Normal, Background} {
 		s.Classes[class] = p.tally.classes[class.priority()]
+		s.Waits[class] = p.tally.waits[class.priority()].snapshot()
 	}
 	for name, counts := range p.tally.operations {
 		s.Operations[name] = *counts
@@ -86,9 +105,7 @@ func (p *Pacer) Stats() Stats {
 }
 
 func (h *host) laneStatsLocked(now time.Time, l *lane, class Class) LaneStats {
-	s := LaneStats{Host: h.name, Class: class, Limit: l.seats.Limit, InFlight: l.seats.InFlight()}
-	busyShares := 0
-	var latest *operation
+	s := LaneStats{Host: h.name, Class: class, Limit: h.usableLimitLocked(l), InFlight: l.seats.InFlight()}
 	for _, op := range h.ops {
 		if op.lane != l {
 			continue
@@ -97,24 +114,37 @@ func (h *host) laneStatsLocked(now time.Time, l *lane, class Class) LaneStats {
 			Name: op.name, Limit: op.limit.Seats(), InFlight: op.share.InFlight(), Waiting: op.waiting.Len(),
 			Latency: op.delay.Latency(), Unloaded: op.delay.Unloaded(),
 		}
-		if until, _ := op.pausedLocked(class); until.After(now) {
-			o.PausedUntil = until
+		if until, because := op.pausedLocked(class); until.After(now) {
+			o.PausedUntil, o.PausedBecause = until, because
 		}
 		if n := op.waiting.Front(); n != nil {
-			o.WaitingFor = n.Value.situationLocked(now)
-		}
-		if !op.idle() {
-			busyShares += o.Limit
-		}
-		if latest == nil || op.usedAt.After(latest.usedAt) {
-			latest = op
+			o.WaitingFor, o.LongestWait = n.Value.situationLocked(now), n.Value.waitedAt(now)
 		}
 		s.Waiting += o.Waiting
 		s.Operations = append(s.Operations, o)
 	}
-	if latest != nil {
-		s.Limit = min(s.Limit, cmp.Or(busyShares, latest.limit.Seats()))
-	}
 	slices.SortFunc(s.Operations, func(a, b OperationStats) int { return cmp.Compare(a.Name, b.Name) })
 	return s
+}
+
+// usableLimitLocked returns [LaneStats.Limit]. An idle lane shows the share of
+// the operation that used it last.
+func (h *host) usableLimitLocked(l *lane) int {
+	busyShares := 0
+	var last *operation
+	for _, op := range h.ops {
+		if op.lane != l {
+			continue
+		}
+		if !op.idle() {
+			busyShares += op.limit.Seats()
+		}
+		if last == nil || op.usedAt.After(last.usedAt) {
+			last = op
+		}
+	}
+	if last == nil {
+		return l.seats.Limit
+	}
+	return min(l.seats.Limit, cmp.Or(busyShares, last.limit.Seats()))
 }

@@ -2,6 +2,7 @@ package headway
 
 import (
 	"errors"
+	"math"
 	"time"
 
 	"github.com/headway/headway/internal/admit"
@@ -17,6 +18,9 @@ const (
 type tally struct {
 	classes    [admit.Classes]Counts
 	operations map[string]*Counts
+	waits      [admit.Classes]histogram
+	leases     histogram
+	history    history
 }
 
 func (t *tally) operation(name string) *Counts {
@@ -40,6 +44,7 @@ func (t *tally) total() (sum Counts) {
 func (c *call) tallyLocked(now time.Time, event Counts) {
 	c.pacer.tally.classes[c.class.priority()].add(&event)
 	c.op.counts.add(&event)
+	c.pacer.tally.history.note(now, c, &event)
 	c.pacer.summary.note(now, c, &event)
 }
 
@@ -63,6 +68,12 @@ func (t *tally) finished(c *call, now time.Time) {
 		event.Served = 1
 	}
 	c.tallyLocked(now, event)
+	t.waits[c.class.priority()].observe(c.waited)
+	if c.req.Leader {
+		took := now.Sub(c.arrived)
+		t.leases.observe(took)
+		t.history.noteLease(took)
+	}
 }
 
 func is[E error](err error) bool {
@@ -82,7 +93,7 @@ func (c *Counts) add(d *Counts) {
 	c.Retries += d.Retries
 	c.Rejected += d.Rejected
 	c.Pauses += d.Pauses
-	c.Waited += d.Waited
+	c.Waited += min(d.Waited, math.MaxInt64-c.Waited)
 	c.WouldQueue += d.WouldQueue
 	c.WouldRetry += d.WouldRetry
 }

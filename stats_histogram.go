@@ -1,0 +1,48 @@
+package headway
+
+import "time"
+
+// A Histogram counts durations, in the form that Prometheus takes.
+type Histogram struct {
+	Count uint64
+	// Seconds is the sum of the durations.
+	Seconds float64
+	// AtMost says how many took no longer than each of some durations.
+	AtMost map[time.Duration]uint64
+}
+
+// histogramBounds include leader election's usual 2 s between renewals, and its
+// 10 s to renew.
+func histogramBounds() [histogramBuckets]time.Duration {
+	const ms, s = time.Millisecond, time.Second
+	return [...]time.Duration{ms, 5 * ms, 25 * ms, 100 * ms, 250 * ms, 500 * ms, s, 2 * s, 5 * s, 10 * s, 30 * s, 60 * s, 300 * s}
+}
+
+const histogramBuckets = 13
+
+type histogram struct {
+	count   uint64
+	seconds float64
+	buckets [histogramBuckets]uint64
+}
+
+func (h *histogram) observe(d time.Duration) {
+	h.count++
+	h.seconds += d.Seconds()
+	for i, bound := range histogramBounds() {
+		if d <= bound {
+			h.buckets[i]++
+			return
+		}
+	}
+}
+
+func (h *histogram) snapshot() Histogram {
+	s := Histogram{Count: h.count, Seconds: h.seconds, AtMost: make(map[time.Duration]uint64, histogramBuckets)}
+	var sum uint64
+	for i, bound := range histogramBounds() {
+		sum += h.buckets[i]
+		s.AtMost[bound] = sum
+	}
+	return s
+}
