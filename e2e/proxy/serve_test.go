@@ -67,7 +67,7 @@ func TestAdminListenerProxiesNothing(t *testing.T) {
 	p := newUser(t, backend(t, nil)).startProxy("--admin-listen", admin)
 	check(p.get(t, configMaps))
 	for path, want := range map[string]string{
-		"/healthz": "ok", "/readyz": "ok",
+		"/healthz": "ok", "/readyz": "ok", "/metrics": "headway_", "/debug/headway": "list configmaps",
 		configMaps: "404 page not found", "/version": "404 page not found",
 	} {
 		if code, body := page(admin, path); !strings.Contains(body, want) || strings.Contains(body, backendToken) {

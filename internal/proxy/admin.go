@@ -3,6 +3,12 @@ package proxy
 import (
 	"fmt"
 	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/headway/headway/metrics"
 )
 
 // adminHandler serves health and metrics. It has no way to the cluster.
@@ -17,5 +23,9 @@ func (s *Server) adminHandler() http.Handler {
 		}
 		fmt.Fprintln(w, "ok")
 	})
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(metrics.NewCollector(s.pacer), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /debug/headway", metrics.DebugHandler(s.pacer))
 	return mux
 }
