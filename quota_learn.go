@@ -34,7 +34,7 @@ func (q *opQuotas) learnLocked(now time.Time, c *call) {
 	case c.last.Outcome == Served:
 		q.forgetUnreported(c.last.Quotas)
 		if c.req.Counted {
-			q.rate.Served(now)
+			q.rate.Served(now, c.sent)
 		}
 	case c.last.Outcome == Rejected && c.req.Counted && !explained:
 		q.learnRejectedLocked(now, c)

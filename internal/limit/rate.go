@@ -86,11 +86,14 @@ func (r *Rate) Sent(now time.Time) {
 	r.last = now
 }
 
-// Served learns from a request that the server took.
-func (r *Rate) Served(now time.Time) {
+// Served learns from a request, sent at sent, that the server took.
+func (r *Rate) Served(now, sent time.Time) {
 	r.score, r.barrenFrom = max(r.score-forgiven, 0), time.Time{}
 	r.expire(now)
-	r.served++
+	// Late answers to the burst that emptied the bucket are no part of its refill.
+	if r.base == 0 || sent.After(r.since) {
+		r.served++
+	}
 }
 
 // Rejected learns from a request, sent at sent, that the server turned away. It

@@ -44,7 +44,7 @@ func (r *rateRun) until(n int, allow func(time.Time) bool) time.Duration {
 		r.flying, r.now = r.flying[1:], f.sent.Add(roundTrip)
 		if f.ok {
 			r.served++
-			r.rate.Served(r.now)
+			r.rate.Served(r.now, f.sent)
 		} else {
 			r.rejected++
 			r.rate.Rejected(r.now, f.sent)
@@ -111,6 +111,22 @@ func TestRateComesBackAfterAnOutage(t *testing.T) {
 	}
 	if r.until(1000, func(time.Time) bool { return true }); r.now.Sub(ends) > 30*time.Second {
 		t.Errorf("1,000 requests were served %v after it", r.now.Sub(ends))
+	}
+}
+
+func TestRateSurvivesLateAnswersToABurst(t *testing.T) {
+	var r Rate
+	sent := time.Unix(1e9, 0)
+	now := sent.Add(50 * time.Millisecond)
+	for range suspicious {
+		r.Rejected(now, sent)
+	}
+	before := r.PerSecond(now)
+	for range 200 {
+		r.Served(now, sent)
+	}
+	if after := r.PerSecond(now); before == 0 || after != before {
+		t.Errorf("%g/s became %g/s", before, after)
 	}
 }
 
