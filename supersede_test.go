@@ -311,7 +311,7 @@ func TestNewerWriteKeepsItsOwnPatience(t *testing.T) {
 	}
 }
 
-func ExampleSupersede_status() {
+func ExampleSupersede() {
 	pods := coreclient.NewForConfigOrDie(kube.Wrap(&rest.Config{Host: "https://cluster.invalid"})).Pods("default")
 	ctx, wholeStatus := context.Background(), []byte(`{"status":{"phase":"Running"}}`)
 
