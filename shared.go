@@ -10,15 +10,28 @@ import (
 // quota has one. It applies to every request of a Pacer.
 //
 // Only Wait may block. The other methods are called with the Pacer's lock held.
+// Times are on this process's clock.
 type SharedQuota interface {
-	// Wait blocks until one request may be sent.
+	// Wait blocks until one request may be sent. The Pacer looks at the pauses
+	// again afterwards, so Wait is the place to fetch them.
 	Wait(ctx context.Context) error
 	// Spend records a Critical request, which was sent without waiting.
 	Spend()
-	// Pause tells the other processes that name is paused.
-	Pause(name string, until time.Time)
-	// PausedUntil returns the end of the last pause known for name, or zero.
-	PausedUntil(name string) time.Time
+	// Pause tells the other processes of a pause.
+	Pause(key PauseKey, until time.Time)
+	// PausedUntil returns the end of the last pause known for key, or zero.
+	PausedUntil(key PauseKey) time.Time
+}
+
+// A PauseKey names what a shared pause covers: one quota or one operation of a
+// host. Only implementations of [SharedQuota] need it.
+type PauseKey struct {
+	// Host is a [Request.Host].
+	Host string
+	// Quota is a [Quota.Name], or empty for the pause of an operation.
+	Quota string
+	// Operation is an operation's name, or empty for the pause of a quota.
+	Operation string
 }
 
 // WithSharedQuota makes the Pacer share q with other processes.
@@ -52,10 +65,10 @@ func (h *host) sharePauseLocked(spent *quota) {
 	if shared == nil {
 		return
 	}
-	shared.Pause(h.name+" quota "+spent.name, spent.until)
+	shared.Pause(PauseKey{Host: h.name, Quota: spent.name}, spent.until)
 	for _, op := range h.ops {
 		if slices.Contains(op.quotas.drawsOn, spent) {
-			shared.Pause(h.name+" operation "+op.name, spent.until)
+			shared.Pause(PauseKey{Host: h.name, Operation: op.name}, spent.until)
 		}
 	}
 }
@@ -65,9 +78,9 @@ func (q *opQuotas) sharedPauseLocked() (until time.Time, because string) {
 	if shared == nil {
 		return time.Time{}, ""
 	}
-	until = shared.PausedUntil(q.host.name + " operation " + q.op.name)
+	until = shared.PausedUntil(PauseKey{Host: q.host.name, Operation: q.op.name})
 	for _, known := range q.drawsOn {
-		if at := shared.PausedUntil(q.host.name + " quota " + known.name); at.After(until) {
+		if at := shared.PausedUntil(PauseKey{Host: q.host.name, Quota: known.name}); at.After(until) {
 			until = at
 		}
 	}
