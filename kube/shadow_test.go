@@ -77,7 +77,9 @@ func TestShadowReportsWhatItWouldHaveDone(t *testing.T) {
 		for range 20 {
 			must(t, create(t.Context(), client))
 		}
-		if calm := pacer.Stats().Total; calm.Requests != 20 || calm.WouldQueue+calm.WouldRetry > 0 {
+		time.Sleep(5 * time.Minute)
+		must(t, create(t.Context(), client))
+		if calm := pacer.Stats().Total; calm.Requests != 21 || calm.WouldQueue+calm.WouldRetry > 0 {
 			t.Errorf("one request at a time gave %+v", calm)
 		}
 		together(t, 100, func() error { return create(t.Context(), client) })
@@ -89,7 +91,10 @@ func TestShadowReportsWhatItWouldHaveDone(t *testing.T) {
 			t.Errorf("a flood gave %+v", counts)
 		}
 		t.Log(log.String())
-		for _, want := range []string{"shadow mode", "wouldQueue", "wouldRetry", "rejectedByServer"} {
+		for _, want := range []string{
+			"is in shadow mode", "would have held nothing back", "wouldQueue", "wouldRetry", "rejectedByServer",
+			`"mostQueuedOperation"="create configmaps"`, `"criticalRejected"=0`,
+		} {
 			if !strings.Contains(log.String(), want) {
 				t.Errorf("the log lacks %q", want)
 			}

@@ -1,0 +1,119 @@
+package metrics_test
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+
+	"github.com/headway/headway"
+	"github.com/headway/headway/metrics"
+)
+
+var (
+	patch = headway.Request{Host: "10.96.0.1:443", Verb: "patch", Group: "karpenter.sh", Resource: "nodeclaims", Name: "private-name"}
+	get   = headway.Request{Host: patch.Host, Verb: "get", Resource: "secrets"}
+	event = headway.Request{Host: patch.Host, Verb: "create", Resource: "events", Class: headway.Background}
+	lease = headway.Request{Host: patch.Host, Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Class: headway.Critical, Leader: true}
+	vms   = headway.Request{Host: "cloud.example", Verb: "list", Resource: "virtualMachines", Counted: true}
+)
+
+type age time.Duration
+
+func (a age) Age() (time.Duration, bool) { return time.Duration(a), a > 0 }
+
+type refusals map[string]uint64
+
+func (r refusals) Refusals() map[string]uint64 { return r }
+
+func extras() []metrics.Option {
+	return []metrics.Option{
+		metrics.WithCache("vms", age(42*time.Second)), metrics.WithCache("disks", age(0)),
+		metrics.WithGuard(refusals{"grace": 3, "brake": 0}), nil,
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newPacer(t *testing.T, rules ...headway.Rule) *headway.Pacer {
+	t.Helper()
+	p, err := headway.New(headway.Policy{Rules: rules}, headway.WithLogger(logr.Discard()))
+	must(t, err)
+	return p
+}
+
+func after(d time.Duration, answer headway.Answer) func(headway.Attempt) headway.Answer {
+	return func(headway.Attempt) headway.Answer {
+		time.Sleep(d)
+		return answer
+	}
+}
+
+func serve(headway.Attempt) headway.Answer { return headway.Answer{} }
+
+func spent(d time.Duration) headway.Answer {
+	return headway.Answer{Outcome: headway.Rejected, Retry: true, Quotas: []headway.Quota{{Name: "HighCostGet", Until: time.Now().Add(d)}}}
+}
+
+func fetch(h http.Handler, target string) *httptest.ResponseRecorder {
+	w := httptest.NewRecorder()
+	h.ServeHTTP(w, httptest.NewRequest(http.MethodGet, target, nil))
+	return w
+}
+
+// incident runs five minutes of a scale-up against a simulated server that loses
+// capacity, and returns with the work still going. It needs a synctest bubble.
+func incident(t *testing.T) *headway.Pacer {
+	p := newPacer(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	var wg sync.WaitGroup
+	t.Cleanup(func() { cancel(); wg.Wait() })
+	var busy, capacity atomic.Int64
+	capacity.Store(40)
+	server := func(headway.Attempt) headway.Answer {
+		n := busy.Add(1)
+		defer busy.Add(-1)
+		if n > capacity.Load() {
+			return headway.Answer{Outcome: headway.Rejected, Retry: true, RetryAfter: time.Second}
+		}
+		time.Sleep(700 * time.Millisecond)
+		return headway.Answer{}
+	}
+	every := func(d time.Duration, req headway.Request, send func(headway.Attempt) headway.Answer) {
+		wg.Go(func() {
+			for ctx.Err() == nil {
+				wg.Go(func() { _ = p.Do(ctx, req, send) })
+				time.Sleep(d)
+			}
+		})
+	}
+	every(2*time.Second, lease, func(headway.Attempt) headway.Answer {
+		time.Sleep(time.Duration(8+busy.Load()) * time.Millisecond)
+		return headway.Answer{}
+	})
+	every(400*time.Millisecond, get, server)
+	every(time.Second, event, server)
+	time.Sleep(70 * time.Second)
+	for i := range 11 {
+		if i == 5 {
+			capacity.Store(16)
+		}
+		for range 760 {
+			wg.Go(func() { _ = p.Do(ctx, patch, server) })
+		}
+		time.Sleep(20 * time.Second)
+	}
+	every(3*time.Second, vms, after(0, spent(50*time.Second)))
+	time.Sleep(14 * time.Second)
+	return p
+}
