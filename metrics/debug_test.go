@@ -104,7 +104,7 @@ func TestHandlerAnswersOddRequests(t *testing.T) {
 func TestIncidentShowsWhoWaitsAndWhy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		page := fetch(metrics.DebugHandler(incident(t)), "/").Body.String()
-		for _, want := range []string{"patch nodeclaims.karpenter.sh", "waiting for a seat", "Paused for another 36 s", "built-in leases"} {
+		for _, want := range []string{"patch nodeclaims.karpenter.sh", "in the queue with", "Paused for another 36 s", "built-in leases"} {
 			if !strings.Contains(page, want) {
 				t.Errorf("the page lacks %q", want)
 			}
