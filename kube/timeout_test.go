@@ -148,3 +148,23 @@ func TestProxiedAnswerPassesUnread(t *testing.T) {
 		}
 	})
 }
+
+func TestTimeoutReachesTheServerOnAllButWatches(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBackend(t, serve)
+		cfg := b.config()
+		cfg.Timeout = 5 * time.Second
+		for _, cfg := range []*rest.Config{cfg, kube.Wrap(cfg)} {
+			api := core(cfg).ConfigMaps("ns")
+			_, _ = api.List(t.Context(), metav1.ListOptions{Limit: 1}) // the answer is no list
+			w, err := api.Watch(t.Context(), metav1.ListOptions{})
+			must(t, err)
+			w.Stop()
+		}
+		for i, want := range []string{"?limit=1", "?watch=true", "?limit=1&timeout=5s", "?watch=true"} {
+			if uri := b.seen()[i].uri; !strings.HasSuffix(uri, want) {
+				t.Errorf("request %d was for %s, want %s", i, uri, want)
+			}
+		}
+	})
+}
