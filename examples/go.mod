@@ -3,7 +3,7 @@ module github.com/headway/headway/examples
 go 1.25.0
 
 require (
-	k8s.io/client-go v0.35.0 // indirect
+	k8s.io/client-go v0.35.0
 	sigs.k8s.io/controller-runtime v0.23.3
 )
 

@@ -74,3 +74,9 @@ replace (
 	golang.org/x/time => golang.org/x/time v0.9.0
 	google.golang.org/protobuf => google.golang.org/protobuf v1.36.8
 )
+
+replace github.com/headway/headway/azure => ../../azure
+
+replace github.com/headway/headway/nodeguard => ../../nodeguard
+
+replace github.com/headway/headway/examples => ../../examples
