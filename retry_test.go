@@ -57,8 +57,8 @@ func TestBackoffGrowsToItsMaxAndEndsWithTheAttempts(t *testing.T) {
 		if !errors.As(err, &throttle) || throttle.Attempts != 6 || len(sent) != 6 {
 			t.Fatalf("got %v after %v", err, sent)
 		}
-		for i, most := range []time.Duration{1, 2, 4, 8, 8} {
-			if gap := sent[i+1] - sent[i]; gap > most*time.Second || gap < most*666*time.Millisecond {
+		for i, most := range []int{1, 2, 4, 8, 8} {
+			if gap := sent[i+1] - sent[i]; gap > time.Duration(most)*time.Second || gap < time.Duration(most)*666*time.Millisecond {
 				t.Errorf("wait %d is %v, want two thirds of %d s or more", i, gap, most)
 			}
 		}

@@ -180,7 +180,7 @@ func TestLimitDoesNotCollapseUnderRejectionsThatAreNotItsDoing(t *testing.T) {
 			scenario(t, func(s *modelSettings) { s.flaky, s.distance = flaky, 50*msec }, func(r *modelRun, p *headway.Pacer) {
 				r.load(p, "us", "pods", 1000, 0, 30*sec)
 				r.wg.Wait()
-				r.atLeast("requests a second", r.window(0, 30*sec, "").perSecond, 250)
+				r.atLeast("requests a second", r.window(0, 30*sec, "").perSecond, 350)
 			})
 		})
 	}

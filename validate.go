@@ -33,7 +33,7 @@ func (ps *problems) check(ok bool, field, problem string) {
 }
 
 func notNegative[T int | float64 | time.Duration](ps *problems, field string, value T) {
-	ps.check(!(value < 0), field, fmt.Sprintf("must not be negative, but is %v", value))
+	ps.check(value >= 0, field, fmt.Sprintf("must not be negative, but is %v", value))
 }
 
 func (p Policy) validate() error {
@@ -82,8 +82,11 @@ func (r Rule) validate(ps *problems, at string) {
 	ps.check(r.RetryFor <= 0 || r.Attempts != 1, at+"retryFor", "is set, but attempts is 1, so nothing is retried")
 	notNegative(ps, at+"maxWait", r.MaxWait)
 	notNegative(ps, at+"maxInFlight", r.MaxInFlight)
-	notNegative(ps, at+"rate", r.Rate)
-	ps.check(!math.IsNaN(r.Rate) && !math.IsInf(r.Rate, 1), at+"rate", fmt.Sprintf("must be a finite number, but is %v", r.Rate))
+	if math.IsNaN(r.Rate) || math.IsInf(r.Rate, 1) {
+		ps.check(false, at+"rate", fmt.Sprintf("must be a finite number, but is %v", r.Rate))
+	} else {
+		notNegative(ps, at+"rate", r.Rate)
+	}
 	notNegative(ps, at+"burst", r.Burst)
 	ps.check(r.Burst <= 0 || r.Rate != 0, at+"burst", "is set, but rate is not")
 }

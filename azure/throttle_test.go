@@ -48,11 +48,11 @@ func TestThrottledListPausesOnlyListsOfItsSubscription(t *testing.T) {
 			// What is left of the pause is now under maxPause.
 			time.Sleep(time.Until(ends) - 30*time.Second)
 			_, err := list(headway.FailFast(ctx), c)
-			mustThrottle(t, err)
+			_, _ = mustThrottle(t, err)
 			short, cancel := context.WithTimeout(ctx, 10*time.Second)
 			defer cancel()
 			_, err = list(short, c)
-			if mustThrottle(t, err); !errors.Is(err, context.DeadlineExceeded) || time.Until(ends) != 30*time.Second {
+			if _, _ = mustThrottle(t, err); !errors.Is(err, context.DeadlineExceeded) || time.Until(ends) != 30*time.Second {
 				t.Errorf("got %v, with %v of the pause left", err, time.Until(ends))
 			}
 			if n, err := list(ctx, c); n != 1 || err != nil || time.Since(ends) > 2*time.Second {
@@ -69,8 +69,8 @@ func TestCriticalCallsIgnoreAPause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := play(reply{status: 429, header: http.Header{"Retry-After": {"600"}}}, okReply)
 		c := newClient(t, wrap(t, optionsFor(s)))
-		mustThrottle(t, get(t.Context(), c, "vm"))
-		mustThrottle(t, get(t.Context(), c, "vm"))
+		_, _ = mustThrottle(t, get(t.Context(), c, "vm"))
+		_, _ = mustThrottle(t, get(t.Context(), c, "vm"))
 		if err := get(headway.WithClass(t.Context(), headway.Critical), c, "vm"); err != nil || len(s.times) != 2 {
 			t.Errorf("got %v after %d requests", err, len(s.times))
 		}

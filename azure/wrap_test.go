@@ -119,7 +119,7 @@ func TestFailuresGoAsInTheStockSDK(t *testing.T) {
 func TestOnlyOneLayerRetriesAThrottle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := play(reply{status: 429})
-		mustThrottle(t, get(policy.WithRetryOptions(t.Context(), policy.RetryOptions{MaxRetries: 5}), newClient(t, wrap(t, optionsFor(s))), "vm"))
+		_, _ = mustThrottle(t, get(policy.WithRetryOptions(t.Context(), policy.RetryOptions{MaxRetries: 5}), newClient(t, wrap(t, optionsFor(s))), "vm"))
 		if len(s.times) != 11 {
 			t.Errorf("%d attempts, want the policy's 11", len(s.times))
 		}
@@ -274,7 +274,7 @@ func TestThrottledListLeavesACacheUnknownAndQuiet(t *testing.T) {
 		_, ends := sim.Spend(subscription, azuresim.List, 141)
 		for ; time.Now().Before(ends); time.Sleep(5 * time.Second) {
 			res, err := vms.Get(t.Context(), "vm")
-			if mustThrottle(t, err); res.State != cache.Unknown {
+			if _, _ = mustThrottle(t, err); res.State != cache.Unknown {
 				t.Errorf("got %v", res.State)
 			}
 		}

@@ -60,11 +60,11 @@ func rows() []row {
 		},
 		{
 			name: "webhook", about: "Patches, through a validating webhook that takes 100 ms.",
-			calls: 1500, flood: 750, sweep: []int{64, 128, 256, 512}, prepare: slowWebhook,
+			calls: 3000, flood: 750, sweep: []int{64, 128, 256, 512}, prepare: slowWebhook,
 		},
 		{
 			name: "distant", about: "Patches, through a TCP relay that adds 50 ms to each round trip.",
-			calls: 2000, flood: 750, sweep: []int{64, 128, 256, 512}, prepare: distance,
+			calls: 3000, flood: 750, sweep: []int{64, 128, 256, 512}, prepare: distance,
 		},
 		{
 			name: neighbourRow, about: "Patches, while another user in the same priority level patches from 500 goroutines with no limiter.",

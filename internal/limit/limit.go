@@ -1,6 +1,9 @@
 package limit
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 const (
 	// Initial is the limit before any answer. A higher one floods a small server
@@ -18,6 +21,9 @@ const (
 	// requests served. They keep rejections to a few in a thousand.
 	patienceGrowth = 4
 	maxPatience    = 800
+	// sameWall is how far a wall may be found from where it was and still be the
+	// same. One that moved further may be a mistake, and is probed soon.
+	sameWall = 0.3
 	// wallMemory is how long a wall is believed with no rejection, so that a
 	// light load, which never earns a probe, isn't held under it for ever.
 	wallMemory = 30 * time.Second
@@ -28,11 +34,13 @@ const (
 type Limit struct {
 	size, floor, max float64
 
-	wall     float64 // in flight when rejections began; 0 if unknown
-	cutAt    time.Time
-	served   int // since cutAt
-	patience int
-	noise    noise
+	wall   float64 // in flight when rejections began; 0 if unknown
+	cutAt  time.Time
+	served int // since cutAt
+	// failedProbes counts those that found the wall again near probedWall.
+	failedProbes int
+	probedWall   float64
+	noise        noise
 }
 
 // New returns a limit that never exceeds most.
@@ -72,7 +80,7 @@ func (l *Limit) Served(now time.Time, inFlight int, gain float64, mayProbe bool)
 		l.size += gain
 	case l.size < l.safe():
 		l.size = min(l.size+gain, l.safe())
-	case l.noise.known() || mayProbe && l.served >= l.patience:
+	case l.noise.known() || mayProbe && float64(l.served) >= l.patience():
 		// One seat a round trip up to the wall, and faster the further past it.
 		l.size += min(gain, max(1, (l.size-l.wall)/2)/l.size)
 		if l.size > 2*l.wall+2*Initial {
@@ -88,23 +96,36 @@ func (l *Limit) Rejected(now, sent time.Time, inFlight int) {
 	if l.noise.explains() {
 		return
 	}
-	if l.wall > 0 && sent.Before(l.cutAt) {
+	if l.wall > 0 && !sent.After(l.cutAt) {
 		// It was sent before the last cut: one more that didn't fit.
 		l.wall = max(l.wall-1, 1)
 	} else {
 		probing, fresh := l.size > l.safe(), l.wall == 0
-		l.wall = max(min(l.size, float64(inFlight)), 1)
-		if fresh {
-			l.patience = int(firstPatience * l.wall)
-		} else if probing {
-			l.patience = max(l.patience, min(l.patience*patienceGrowth, maxPatience))
+		if fresh || l.moved() {
+			l.failedProbes, l.probedWall = 0, l.wall
 		}
+		if probing && !fresh {
+			l.failedProbes++
+		}
+		l.wall = max(min(l.size, float64(inFlight)), 1)
 		if !fresh && !probing || inFlight <= 1 {
 			l.noise.surprised(now, inFlight)
 		}
 		l.cutAt, l.served = now, 0
 	}
 	l.size = min(l.size, l.safe())
+}
+
+// moved reports whether the wall is no longer the one that was probed.
+func (l *Limit) moved() bool { return math.Abs(l.wall-l.probedWall) > sameWall*l.probedWall+1 }
+
+// patience returns how many requests must be served before the next probe.
+func (l *Limit) patience() float64 {
+	first := firstPatience * l.wall
+	if l.moved() {
+		return first
+	}
+	return max(first, min(first*math.Pow(patienceGrowth, float64(l.failedProbes)), maxPatience))
 }
 
 func (l *Limit) safe() float64 { return max((l.wall-1)*underWall, 1) }

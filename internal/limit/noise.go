@@ -4,8 +4,9 @@ import "time"
 
 const (
 	// It takes loneSample rejections of lone requests to conclude that rejections
-	// are not our doing, or spreadSample that go on while the limit halves.
-	loneSample, spreadSample = 3, 5
+	// are not our doing, or spreadSample that go on while the limit halves, or
+	// longSample that each came after a cut and a calm round trip.
+	loneSample, spreadSample, longSample = 3, 5, 8
 	// maxTolerance bounds the rejections put down to others, for each request
 	// served, so that a server in real trouble is still spared.
 	maxTolerance = 0.5
@@ -21,8 +22,8 @@ const (
 // at one.
 type noise struct {
 	// The rejections that came although we were under the wall, the most in
-	// flight at any of them, and the requests served since the first.
-	surprises, top, servedSince int
+	// flight at any of them, and all answers since the first.
+	surprises, top, servedSince, rejectedSince int
 
 	tolerance float64 // rejections to expect for each request served
 	debt      float64 // rejections beyond those
@@ -42,6 +43,7 @@ func (n *noise) served(now time.Time) {
 // explains reports whether a rejection would have come anyway.
 func (n *noise) explains() bool {
 	if !n.known() {
+		n.rejectedSince++
 		return false
 	}
 	n.debt = min(n.debt+1, noiseSlack+1)
@@ -58,12 +60,12 @@ func (n *noise) surprised(now time.Time, inFlight int) {
 	}
 	// Rejections in quick succession are an outage, or a wall that has moved.
 	if n.surprises == 0 || n.servedSince < n.surprises*(inFlight-1)+1 {
-		*n = noise{since: now}
+		*n = noise{since: now, rejectedSince: 1}
 	}
 	n.surprises++
 	n.top = max(n.top, inFlight)
-	if inFlight <= 1 && n.surprises >= loneSample || inFlight <= n.top/2 && n.surprises >= spreadSample {
-		n.tolerance = min(2*float64(n.surprises)/float64(n.servedSince), maxTolerance)
+	if inFlight <= 1 && n.surprises >= loneSample || inFlight <= n.top/2 && n.surprises >= spreadSample || n.surprises >= longSample {
+		n.tolerance = min(2*float64(n.rejectedSince)/float64(n.servedSince), maxTolerance)
 		n.since = now
 	}
 }
