@@ -14,7 +14,7 @@ func (p Policy) effective() Policy {
 	p.MaxQueue = cmp.Or(p.MaxQueue, 100_000)
 	p.MaxPause = cmp.Or(p.MaxPause, time.Minute)
 	p.MaxLimit = cmp.Or(p.MaxLimit, 1000)
-	p.DelayTarget = cmp.Or(p.DelayTarget, 50*time.Millisecond)
+	p.DelayTarget = cmp.Or(p.DelayTarget, 25*time.Millisecond)
 	p.ConfigQPS = cmp.Or(p.ConfigQPS, QPSPerResource)
 	// A rule appended to an effective policy must still come before the built-in
 	// ones. An edited copy of one goes just before its original: any earlier, a

@@ -53,8 +53,10 @@ func measureRow(ctx context.Context, r row, opts options) (rowResult, error) {
 
 	warmUp := r
 	warmUp.calls, warmUp.disturb = min(r.calls, warmUpCalls), nil
-	if _, err := measureRun(ctx, s, warmUp, fixed(r.sweep[1]), 0); err != nil {
-		return rowResult{}, fmt.Errorf("warming up: %w", err)
+	for start, warm := time.Now(), false; !warm; warm = time.Since(start) >= r.warmFor {
+		if _, err := measureRun(ctx, s, warmUp, fixed(r.sweep[1]), 0); err != nil {
+			return rowResult{}, fmt.Errorf("warming up: %w", err)
+		}
 	}
 	for _, p := range peers {
 		result.Peers = append(result.Peers, peerResult{Name: p.name, Calls: p.callsFor(r), QPS: p.qps})

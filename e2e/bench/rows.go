@@ -28,6 +28,7 @@ type row struct {
 	flood       int           // if set, a shorter job for the peer with no limiter
 	clients     int           // if set, that many clients share the job
 	sweep       []int         // fixed concurrencies, for each client
+	warmFor     time.Duration // if set, the warm-up repeats for that long
 	timeout     time.Duration // of a run, if not jobTimeout
 
 	prepare func(context.Context, *server) error                      // once, before the warm-up
@@ -61,6 +62,8 @@ func rows() []row {
 		{
 			name: "webhook", about: "Patches, through a validating webhook that takes 100 ms.",
 			calls: 3000, flood: 750, sweep: []int{64, 128, 256, 512}, prepare: slowWebhook,
+			// Seats bound this row, and the server lends idle ones only every 10 s.
+			warmFor: 11 * time.Second,
 		},
 		{
 			name: "distant", about: "Patches, through a TCP relay that adds 50 ms to each round trip.",

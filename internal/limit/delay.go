@@ -15,7 +15,7 @@ const (
 	// smallBonus raises the target for a client with little in flight. Clients
 	// that share a queue then settle at equal shares, and not at all for the one
 	// whose estimate of the unloaded latency is highest.
-	smallBonus = 8
+	smallBonus = 20
 	// doubling is the shortest time in which a limit doubles. A near server
 	// answers often, and small steps find its wall with few rejections.
 	doubling = 30 * time.Millisecond
@@ -70,7 +70,7 @@ func (d *Delay) Observe(s Sample, target time.Duration, l *Limit) (gain float64)
 	allowed := max(target.Seconds(), slowTolerance*d.base) + target.Seconds()*smallBonus/float64(max(s.Load, Floor))
 
 	if d.dip.observe(s, latency) {
-		d.base = d.dip.revise(d.base, d.spread, target.Seconds())
+		d.base = d.dip.revise(d.base, d.spread, nearTargets*target.Seconds())
 		d.round, d.beside, d.roundFrom = mean{}, 0, s.Answered
 	}
 	if d.dip.active() {

@@ -22,8 +22,11 @@ const (
 	minDipSeats = 2
 	// agreement is how near the estimate a measurement confirms it.
 	agreement = 0.125
+	// nearTargets is the latency, in delay targets, up to which a dip is simply
+	// believed. It covers what the dips of many clients still leave in the server.
+	nearTargets = 2
 	// unmoved is the part of its latency that must outlast two dips in a row for
-	// the estimate to rise past the target. If sending less helped, the rest may
+	// the estimate to rise past that. If sending less helped, the rest may
 	// be a queue too, and clients that took it for distance would drive it up.
 	unmoved = 0.75
 )
@@ -91,7 +94,7 @@ func (d *dip) observe(s Sample, latency float64) bool {
 
 // revise returns the unloaded latency in the light of the dip. spread is the
 // standard deviation of single latencies, which a few samples can't tell.
-func (d *dip) revise(estimate, spread, target float64) float64 {
+func (d *dip) revise(estimate, spread, near float64) float64 {
 	measured, margin := math.Inf(1), 0.0
 	for _, m := range d.stretches {
 		if m.n == 0 {
@@ -108,7 +111,7 @@ func (d *dip) revise(estimate, spread, target float64) float64 {
 	d.doubt = math.Abs(measured-estimate) > agreement*estimate+margin
 	d.higher = d.doubt && measured > estimate && measured+margin > unmoved*d.before
 	switch {
-	case measured <= target:
+	case measured <= near:
 		return measured // All clients of the server then agree on it.
 	case measured < estimate:
 		return min(measured+margin, estimate)
