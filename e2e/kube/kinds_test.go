@@ -18,12 +18,12 @@ import (
 	"github.com/headway/headway/kube"
 )
 
-// readTenKinds has a stock and a wrapped controller-runtime client, both at QPS
-// 20, read ten kinds at once, with two workers a kind. It returns the part of its
-// reads that the wrapped one had made when the stock one was done. One bucket for
-// all kinds would give a tenth.
+// readTenKinds has a stock and then a wrapped controller-runtime client, both at
+// QPS 20, start all their reads of ten kinds at once. It returns the part of its
+// reads that the wrapped one made in the time that the stock one took. One bucket
+// for all kinds would give a tenth.
 func readTenKinds(t *testing.T, cfg *rest.Config) float64 {
-	const each, burst, workers = 90, 30, 2
+	const each, burst = 130, 30
 	kinds := []client.Object{
 		&corev1.ConfigMap{}, &corev1.Secret{}, &corev1.Pod{}, &corev1.Service{}, &corev1.ServiceAccount{},
 		&corev1.LimitRange{}, &corev1.ResourceQuota{}, &corev1.PodTemplate{}, &corev1.PersistentVolumeClaim{}, &corev1.ReplicationController{},
@@ -32,21 +32,17 @@ func readTenKinds(t *testing.T, cfg *rest.Config) float64 {
 	start := func(cfg *rest.Config) *scenario.Job {
 		reader, err := client.New(cfg, client.Options{Mapper: testrestmapper.TestOnlyStaticRESTMapper(scheme.Scheme)})
 		must(t, err)
-		busy := make([]chan struct{}, len(kinds))
-		for i := range busy {
-			busy[i] = make(chan struct{}, workers)
-		}
 		job, _ := backlog(t, n, func(ctx context.Context, i int) error {
-			busy[i%len(kinds)] <- struct{}{}
-			defer func() { <-busy[i%len(kinds)] }()
 			key := client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "absent"}
 			return client.IgnoreNotFound(reader.Get(ctx, key, kinds[i%len(kinds)].DeepCopyObject().(client.Object)))
 		})
 		return job
 	}
 	cfg.QPS, cfg.Burst = 20, burst
-	wrapped, stock := start(kube.Wrap(cfg)), start(cfg)
-	stockResult := stock.Wait()
+	stockResult := start(cfg).Wait()
+	timeUp := time.After(stockResult.Elapsed)
+	wrapped := start(kube.Wrap(cfg))
+	<-timeUp
 	through := wrapped.Succeeded()
 	result := wrapped.Wait()
 	t.Logf("stock took %v for %d reads; wrapped had made %d by then, and took %v", stockResult.Elapsed, n, through, result.Elapsed)
@@ -68,11 +64,11 @@ func TestTenKindsGetAsMuchThroughAsStock(t *testing.T) {
 			}
 		})
 	})
-	// On a busy machine the server queues, and Headway rightly yields to the stock client.
+	// A bucket refills only once its burst has found seats, which takes a busy machine a moment.
 	t.Run("on a real server", func(t *testing.T) {
 		cfg := server(t).User()
 		must(t, getNamespace(t.Context(), clientFor(cfg))) // or each first request dials
-		if part := readTenKinds(t, cfg); part < 0.6 {
+		if part := readTenKinds(t, cfg); part < 0.85 {
 			t.Errorf("got %.2f of what stock got through", part)
 		}
 	})
