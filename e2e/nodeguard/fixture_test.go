@@ -102,7 +102,7 @@ func (p pool) missing(names ...string) []string {
 func (p pool) control(cloud cloudprovider.Interface) (stop func()) {
 	p.Helper()
 	factory := informers.NewSharedInformerFactoryWithOptions(p.kube, 0, informers.WithTweakListOptions(p.selectPool))
-	controller, err := nodelifecycle.NewCloudNodeLifecycleController(factory.Core().V1().Nodes(), p.kube, cloud, 250*time.Millisecond)
+	controller, err := withOneWorker(nodelifecycle.NewCloudNodeLifecycleController)(factory.Core().V1().Nodes(), p.kube, cloud, 250*time.Millisecond)
 	if err != nil {
 		p.Fatal(err)
 	}

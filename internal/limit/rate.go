@@ -25,6 +25,10 @@ const (
 	shortestCycle, longestCycle = 5 * time.Second, 25 * time.Second
 	// outgrown is how far past its measurement a Rate goes before it is dropped.
 	outgrown = 30
+	// relapse is how soon after that new rejections show that the Rate only outran
+	// its answers. That cycle then counts in the measurement, which would otherwise
+	// be as short and as low as before, again and again.
+	relapse = 2 * time.Second
 	// futile is how far under its best measurement a Rate falls before it starts
 	// afresh. Rejections that strike at random would otherwise take it to nothing.
 	futile = 2.5
@@ -53,6 +57,9 @@ type Rate struct {
 	last   time.Time // the slot of the last request
 
 	barrenFrom time.Time
+	// The last cycle that was outgrown.
+	outgrownFrom, outgrownAt time.Time
+	outgrownServed           float64
 }
 
 // PerSecond returns the rate, or 0 if nothing is limited.
@@ -106,8 +113,7 @@ func (r *Rate) Rejected(now, sent time.Time) (barren time.Duration) {
 	r.score = min(r.score+1, suspicious)
 	switch {
 	case r.base == 0 && r.score >= suspicious:
-		r.restart(now, max(r.served/max(now.Sub(r.since), time.Second).Seconds(), firstRate))
-		r.cycle, r.firm, r.last = max(r.base/firstRate, minCycle), 0, now
+		r.begin(now)
 	case r.base > 0 && sent.After(r.since):
 		r.cut(now)
 	}
@@ -118,6 +124,18 @@ func (r *Rate) Rejected(now, sent time.Time) (barren time.Duration) {
 // sent for d. Those requests would otherwise look like a rate that was outgrown.
 func (r *Rate) Paused(d time.Duration) {
 	r.cycle = max(r.cycle, min(r.base*d.Seconds(), maxCycle))
+}
+
+// begin starts to limit, from a rough measurement.
+func (r *Rate) begin(now time.Time) {
+	base := max(r.served/max(now.Sub(r.since), time.Second).Seconds(), firstRate)
+	cycle := max(base/firstRate, minCycle)
+	if served := r.outgrownServed + r.served; now.Sub(r.outgrownAt) < relapse && now.After(r.outgrownFrom) {
+		base = max(base, served/now.Sub(r.outgrownFrom).Seconds())
+		cycle = max(cycle, min(served, maxCycle))
+	}
+	r.restart(now, base)
+	r.cycle, r.firm, r.last = cycle, 0, now
 }
 
 func (r *Rate) cut(now time.Time) {
@@ -139,6 +157,7 @@ func (r *Rate) expire(now time.Time) {
 	switch age := now.Sub(r.since); {
 	case r.base > 0:
 		if r.PerSecond(now) == 0 {
+			r.outgrownFrom, r.outgrownAt, r.outgrownServed = r.since, now, r.served
 			r.restart(now, 0)
 		}
 	case age > 4*time.Second:

@@ -137,3 +137,16 @@ func TestRateIsForgottenWhenIdle(t *testing.T) {
 		t.Errorf("%g/s when busy, and %g/s after three idle minutes", busy, idle)
 	}
 }
+
+// A bucket that starts empty gives a first measurement far under its refill.
+func TestRateThatOutranItsAnswersSettles(t *testing.T) {
+	for _, perSecond := range []float64{60, 100, 150, 200, 300} {
+		r, allow := newRateRun(), tokenBucket(5*perSecond, perSecond)
+		for allow(r.now) {
+		}
+		took := r.until(5000, allow)
+		if used := 5000 / perSecond / took.Seconds(); used < 0.85 || r.rejected > 500 {
+			t.Errorf("at %g/s: used %.2f, with %d rejections", perSecond, used, r.rejected)
+		}
+	}
+}
