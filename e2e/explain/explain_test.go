@@ -131,7 +131,12 @@ func TestStockClientsGetTheRightCause(t *testing.T) {
 					run(klog.NewContext(t.Context(), logger(p.stderr)), p)
 					log := p.stderr.String()
 					r := diagnose(t, explain.Options{Stdin: strings.NewReader(log)})
-					if waits := strings.Count(log, "client-side throttling"); r.Cause != cause || r.Waits != waits {
+					want := cause
+					// From v0.37 client-go returns a context's error bare, so there is no blame to correct.
+					if cause == explain.CallerCanceled && strings.Contains(log, "context canceled") && !strings.Contains(log, "rate limiter") {
+						want = explain.None
+					}
+					if waits := strings.Count(log, "client-side throttling"); r.Cause != want || r.Waits != waits {
 						t.Errorf("got %s with %d waits of %d, from:\n%s", r.Cause, r.Waits, waits, log)
 					}
 				})

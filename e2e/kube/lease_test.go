@@ -52,12 +52,19 @@ func fate(t *testing.T, wrapped bool, lost <-chan struct{}) {
 
 // metered returns a check that cfg's clients stay within the bucket of limited.
 func metered(t *testing.T, cfg *rest.Config) (check func()) {
-	var wire scenario.Wire
-	wire.Tap(cfg)
+	var counted atomic.Int64
+	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(req *http.Request) (*http.Response, error) {
+			if !req.URL.Query().Has("watch") { // Watches skip the limiter, stock or wrapped.
+				counted.Add(1)
+			}
+			return next.RoundTrip(req)
+		})
+	})
 	start := time.Now()
 	return func() {
 		t.Helper()
-		sent := wire.Requests()
+		sent := int(counted.Load())
 		if allowed := 30 + int(20*time.Since(start).Seconds()); sent > allowed || sent < 60 {
 			t.Errorf("sent %d requests, want from 60 to the %d that the limiter allows", sent, allowed)
 		}
