@@ -51,6 +51,7 @@ func fate(t *testing.T, wrapped bool, lost <-chan struct{}) {
 }
 
 // metered returns a check that cfg's clients stay within the bucket of limited.
+// It is for wrapped clients: a stock one can exceed it when hundreds wait at once.
 func metered(t *testing.T, cfg *rest.Config) (check func()) {
 	var counted atomic.Int64
 	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper {
@@ -85,7 +86,9 @@ func TestLeaseOutlastsBacklogUnderSharedLimiter(t *testing.T) {
 		defer leader.Stop()
 		backlog(t, starving, scenario.Creates(clientFor(cfg), ns))
 		fate(t, wrapped, leader.Lost())
-		checkRate()
+		if wrapped {
+			checkRate()
+		}
 	})
 }
 
@@ -137,7 +140,9 @@ func TestManagerOutlastsBacklogUnderSharedLimiter(t *testing.T) {
 		mgr, err := manager.New(cfg, managerOptions(ns))
 		must(t, err)
 		fate(t, wrapped, starveManager(t, mgr, ns))
-		checkRate()
+		if wrapped {
+			checkRate()
+		}
 	})
 }
 
