@@ -54,9 +54,7 @@ func (c *call) refusePausedLocked(now, until time.Time, reason error, story stri
 		c.finishLocked(now, &ThrottleError{Until: until, Err: reason, story: "not sent: " + story})
 		return
 	}
-	if until.After(c.notBefore) {
-		c.notBefore = until
-	}
+	c.notBefore = latest(c.notBefore, until)
 	c.finishLocked(now, c.gaveUp(now, story))
 }
 
