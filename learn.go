@@ -1,7 +1,6 @@
 package headway
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -77,26 +76,17 @@ func (c *call) learnRejectedLocked(now time.Time) {
 	}
 }
 
-// extendStreakLocked pauses an operation of which nothing gets through. Once that
-// has lasted for maxPause, those who waited as long are told.
+// extendStreakLocked pauses an operation of which nothing gets through.
 func (c *call) extendStreakLocked(now time.Time) {
 	if c.class == Critical || c.req.Counted {
 		return
 	}
-	op, maxPause := c.op, c.pacer.policy.MaxPause
+	op := c.op
 	// Longer pauses would make the way back slower than a stock client's.
-	longest := min(time.Second, maxPause, max(c.last.RetryAfter, c.backoff.Max))
+	longest := min(time.Second, c.pacer.policy.MaxPause, max(c.last.RetryAfter, c.backoff.Max))
 	if !op.streak.Rejected(now, longest, rand.Float64()) {
 		return
 	}
 	c.tallyLocked(now, Counts{Pauses: 1})
-	if op.streak.Length() <= maxPause {
-		return
-	}
-	story := fmt.Sprintf("the server has rejected every request to %s for %v", op.name, brief(op.streak.Length()))
-	op.eachWaiting(func(w *call) {
-		if w.waitedAt(now) > maxPause {
-			w.refusePausedLocked(now, op.streak.PausedUntil(), nil, story)
-		}
-	})
+	c.refuseStuckLocked(now, op.streak.Length(), op.streak.PausedUntil())
 }

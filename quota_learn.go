@@ -85,21 +85,12 @@ func (q *opQuotas) forgetUnreported(reports []Quota) {
 	}
 }
 
-// learnRejectedLocked lowers the operation's rate. Once nothing has got through
-// for maxPause, those who waited as long are told: at the lowest rate, a long
-// queue would take hours to fail.
+// learnRejectedLocked lowers the operation's rate.
 func (q *opQuotas) learnRejectedLocked(now time.Time, c *call) {
-	barren, maxPause := q.rate.Rejected(now, c.sent), c.pacer.policy.MaxPause
+	barren := q.rate.Rejected(now, c.sent)
 	until, _ := q.spentLocked()
 	q.rate.Paused(until.Sub(now))
-	if barren <= maxPause || c.class == Critical {
-		return
+	if c.class != Critical {
+		c.refuseStuckLocked(now, barren, latest(until, latest(q.rate.Opens(), now)))
 	}
-	story := fmt.Sprintf("the server has rejected every request to %s for %v", q.op.name, brief(barren))
-	until = latest(until, latest(q.rate.Opens(), now))
-	q.op.eachWaiting(func(w *call) {
-		if w.waitedAt(now) > maxPause {
-			w.refusePausedLocked(now, until, nil, story)
-		}
-	})
 }

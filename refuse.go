@@ -49,6 +49,22 @@ func (c *call) refuseEarlyLocked(now time.Time) bool {
 	return false
 }
 
+// refuseStuckLocked acts once nothing of the call's operation has got through for
+// maxPause. It tells those who waited as long: at a trickle, a long queue would
+// take hours to fail.
+func (c *call) refuseStuckLocked(now time.Time, barren time.Duration, until time.Time) {
+	maxPause := c.pacer.policy.MaxPause
+	if barren <= maxPause {
+		return
+	}
+	story := fmt.Sprintf("the server has rejected every request to %s for %v", c.op.name, brief(barren))
+	c.op.eachWaiting(func(w *call) {
+		if w.waitedAt(now) > maxPause {
+			w.refusePausedLocked(now, until, nil, story)
+		}
+	})
+}
+
 func (c *call) refusePausedLocked(now, until time.Time, reason error, story string) {
 	if c.attempts == 0 {
 		c.finishLocked(now, &ThrottleError{Until: until, Err: reason, story: "not sent: " + story})

@@ -30,31 +30,13 @@ import (
 	"github.com/headway/headway/internal/explain"
 )
 
-// A transcript is a program's standard error.
-type transcript struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (l *transcript) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *transcript) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
-}
-
 // A program is a stock client's environment.
 type program struct {
 	*testing.T
 	cluster   *cluster.Cluster
 	admin     kubernetes.Interface
 	namespace string
-	stderr    *transcript
+	stderr    *scenario.Transcript
 }
 
 func must[T any](v T, err error) func(testing.TB) T {
@@ -103,11 +85,11 @@ func TestStockClientsGetTheRightCause(t *testing.T) {
 	admin := must(kubernetes.NewForConfig(c.Admin()))(t)
 	// client-go samples its waits for the whole process, so these programs,
 	// which share one, log at level 3 to get their own.
-	loggers := map[string]func(*transcript) logr.Logger{
-		"klog": func(out *transcript) logr.Logger {
+	loggers := map[string]func(*scenario.Transcript) logr.Logger{
+		"klog": func(out *scenario.Transcript) logr.Logger {
 			return textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(out), textlogger.Verbosity(3)))
 		},
-		"slog": func(out *transcript) logr.Logger {
+		"slog": func(out *scenario.Transcript) logr.Logger {
 			return logr.FromSlogHandler(slog.NewJSONHandler(out, &slog.HandlerOptions{Level: slog.Level(-3)}))
 		},
 	}
@@ -124,7 +106,7 @@ func TestStockClientsGetTheRightCause(t *testing.T) {
 		for name, logger := range loggers {
 			running.Go(func() {
 				t.Run(string(cause)+"/"+name, func(t *testing.T) {
-					p := program{t, c, admin, string(cause) + "-" + name, &transcript{}}
+					p := program{t, c, admin, string(cause) + "-" + name, &scenario.Transcript{}}
 					if err := scenario.Seed(t.Context(), admin, p.namespace, 0); err != nil {
 						t.Fatal(err)
 					}
@@ -147,7 +129,7 @@ func TestStockClientsGetTheRightCause(t *testing.T) {
 
 	t.Run("discovery-storm", func(t *testing.T) {
 		// Discovery takes no context, so it logs through the process's klog.
-		stderr := &transcript{}
+		stderr := &scenario.Transcript{}
 		klog.SetLoggerWithOptions(loggers["klog"](stderr), klog.ContextualLogger(true))
 		defer klog.ClearLogger()
 		cfg := c.User()
@@ -163,7 +145,7 @@ func TestStockClientsGetTheRightCause(t *testing.T) {
 	})
 
 	t.Run("kubectl drain", func(t *testing.T) {
-		p := program{t, c, admin, "drain", &transcript{}}
+		p := program{t, c, admin, "drain", &scenario.Transcript{}}
 		if err := scenario.Seed(t.Context(), admin, p.namespace, 0); err != nil {
 			t.Fatal(err)
 		}
@@ -271,7 +253,7 @@ func (p program) guardPod(ctx context.Context) metav1.ObjectMeta {
 
 func TestOverloadShowsInTheClientsLogAndTheAuditLog(t *testing.T) {
 	c := cluster.New(t, cluster.Options{Small: true, Audit: true})
-	p := program{t, c, must(kubernetes.NewForConfig(c.Admin()))(t), "overload", &transcript{}}
+	p := program{t, c, must(kubernetes.NewForConfig(c.Admin()))(t), "overload", &scenario.Transcript{}}
 	if err := scenario.Seed(t.Context(), p.admin, p.namespace, 0); err != nil {
 		t.Fatal(err)
 	}

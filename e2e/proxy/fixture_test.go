@@ -16,7 +16,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -24,6 +23,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/headway/headway/e2e/cluster"
+	"github.com/headway/headway/e2e/scenario"
 )
 
 // patience bounds every wait. It is long because tests run on loaded machines.
@@ -105,7 +105,7 @@ type process struct {
 	*exec.Cmd
 	stdin  io.WriteCloser
 	stdout *bufio.Reader
-	stderr lockedBuffer
+	stderr scenario.Transcript
 	done   chan struct{}
 }
 
@@ -136,23 +136,6 @@ func (p *process) line() string {
 func (p *process) wait() *os.ProcessState {
 	<-p.done
 	return p.ProcessState
-}
-
-type lockedBuffer struct {
-	mu  sync.Mutex
-	buf bytes.Buffer
-}
-
-func (b *lockedBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buf.Write(p)
-}
-
-func (b *lockedBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buf.String()
 }
 
 // A proxy is a running "headway proxy".

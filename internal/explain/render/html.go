@@ -8,6 +8,7 @@ import (
 
 	"github.com/headway/headway/internal/explain"
 	"github.com/headway/headway/internal/explain/words"
+	"github.com/headway/headway/internal/theme"
 )
 
 //go:embed report.html
@@ -25,7 +26,7 @@ func HTML(w io.Writer, r *explain.Report) error {
 		"spans":      spans,
 		"add":        func(a, b int) int { return a + b },
 		"percent":    func(part, whole int) int { return max(100*part/max(whole, 1), 1) },
-	}).Parse(reportHTML)
+	}).Parse(theme.Template + reportHTML)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,2 @@
+// Package examples runs the programs of examples/ on a real apiserver.
+package examples
