@@ -42,7 +42,9 @@ type call struct {
 	waiter admit.Waiter[*call]
 	node   admit.Node[*call] // in op.waiting or op.active
 	seat   admit.Seat
-	beside int // of its operation in flight when it was sent
+	// When it was sent: how many of its operation were in flight, and the Pacer's
+	// count of arrivals, which may wrap.
+	beside, arrivals uint32
 
 	arrived, sent time.Time
 	firstSent     time.Duration // from arrival
@@ -232,7 +234,8 @@ func (c *call) queueLocked(now time.Time, returns bool) {
 
 func (c *call) seatLocked(now time.Time, seat admit.Seat) {
 	c.moveLocked(now, seated)
-	c.seat, c.sent, c.beside = seat, now, c.op.share.InFlight()
+	c.seat, c.sent = seat, now
+	c.beside, c.arrivals = uint32(c.op.share.InFlight()), uint32(c.pacer.arrivals)
 	if c.attempts++; c.attempts == 1 {
 		c.firstSent = now.Sub(c.arrived)
 		c.tallyLocked(now, Counts{Sent: 1})

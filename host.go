@@ -30,6 +30,7 @@ type host struct {
 	budget         retry.Budget
 
 	calls      int
+	nearest    time.Duration // the lowest latency of a served request
 	usedAt     time.Time
 	rejectedAt time.Time
 	overdueAt  time.Time // no request becomes overdue before this

@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// probeCover is the backlog that hides the cost of a failed probe: its retry,
-	// a second or so later, would otherwise be the last request of the job.
-	probeCover = 1500 * time.Millisecond
+	// probeCover is the backlog, in Retry-Afters, that hides the cost of a failed
+	// probe: its retry would otherwise be the last request of the job.
+	probeCover = 1.5
 	// sharedWall is how close two operations' rejections must be to show that
 	// they hit the same wall. One operation's alone must not shrink the lane.
 	sharedWall = 2 * time.Second
@@ -47,23 +47,37 @@ func (c *call) learnLocked(now time.Time) {
 
 func (c *call) observeLocked(now time.Time) (gain float64) {
 	op := c.op
-	sample := limit.Sample{Sent: c.sent, Answered: now, InFlight: op.share.InFlight(), Load: op.lane.seats.InFlight(), Beside: c.beside}
+	sample := limit.Sample{
+		Sent: c.sent, Answered: now, Nearest: c.host.nearest,
+		InFlight: op.share.InFlight(), Load: op.lane.seats.InFlight(), Beside: int(c.beside),
+		Waiting: op.waiting.Len(), Arrivals: int(uint32(c.pacer.arrivals) - c.arrivals),
+	}
 	return op.delay.Observe(sample, c.pacer.policy.DelayTarget, &op.limit)
 }
 
 func (c *call) learnServedLocked(now time.Time) {
 	op := c.op
 	gain := c.observeLocked(now)
-	mayProbe := op.backlog() > probeCover || op.limit.Seats() < limit.Floor
+	if latency := max(now.Sub(c.sent), 1); c.host.nearest == 0 || latency < c.host.nearest {
+		c.host.nearest = latency
+	}
+	mayProbe := op.coversProbe() || op.limit.Seats() < limit.Floor
 	op.limit.Served(now, op.share.InFlight(), gain, mayProbe)
 	op.lane.limit.Served(now, op.lane.seats.Active(), gain, mayProbe || op.lane.seats.Limit < limit.Floor)
 	op.streak.Served()
 	c.host.budget.Served()
 }
 
+// coversProbe reports whether the backlog would outlast a rejected request's wait
+// even at the server's best, since one slow round says little about the rest.
+func (op *operation) coversProbe() bool {
+	return op.backlogAt(op.delay.Unloaded()).Seconds() > probeCover*max(op.retryAfter, time.Second).Seconds()
+}
+
 func (c *call) learnRejectedLocked(now time.Time) {
 	op, l := c.op, c.op.lane
 	op.limit.Rejected(now, c.sent, op.share.InFlight())
+	op.retryAfter = min(c.last.RetryAfter, c.pacer.policy.MaxPause)
 	if l.lastRejected != op && now.Sub(l.lastRejectedAt) < sharedWall {
 		l.limit.Rejected(now, c.sent, l.seats.Active())
 	}

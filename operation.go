@@ -47,6 +47,8 @@ type operation struct {
 	delay  limit.Delay
 	streak retry.Streak
 	quotas opQuotas
+	// retryAfter is what the last rejection asked for.
+	retryAfter time.Duration
 
 	flows   map[flowKey]*flow
 	waiting admit.List[*call]
@@ -90,8 +92,9 @@ func (op *operation) resize(now time.Time) {
 
 // backlog estimates how long the operation's waiters will take, from the seats or
 // from a ceiling, whichever is slower.
-func (op *operation) backlog() time.Duration {
-	latency := op.delay.Latency()
+func (op *operation) backlog() time.Duration { return op.backlogAt(op.delay.Latency()) }
+
+func (op *operation) backlogAt(latency time.Duration) time.Duration {
 	if latency == 0 {
 		latency = minOverdue
 	}

@@ -8,6 +8,11 @@ import (
 	"github.com/headway/headway/internal/retry"
 )
 
+// A first retry that rejoins a long queue keeps little of its jitter. It only takes
+// a seat that another request would have taken, so it can't add to a wave, and a
+// late return would end the whole job late.
+const longQueue, queuedJitter = 32, 0.1
+
 // retryOrFinishLocked follows an answer with a rest before the next attempt, or
 // with the end of the call.
 func (c *call) retryOrFinishLocked(now time.Time) {
@@ -62,6 +67,9 @@ func (c *call) restLocked(now time.Time) (wait time.Duration, whyNot string) {
 	}
 
 	chance := rand.Float64()
+	if c.attempts == 1 && c.flow.Len() >= longQueue {
+		chance *= queuedJitter
+	}
 	wait = retry.Wait(asked, c.backoffLocked(now), chance)
 	if c.retryFor > 0 {
 		if stale := c.firstRefused.Add(c.retryFor); !now.Add(wait).Before(stale) {

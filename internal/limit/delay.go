@@ -1,9 +1,6 @@
 package limit
 
-import (
-	"math"
-	"time"
-)
+import "time"
 
 const (
 	// Floor is the least that delay alone shrinks a limit to. Delay can be a
@@ -16,19 +13,6 @@ const (
 	// that share a queue then settle at equal shares, and not at all for the one
 	// whose estimate of the unloaded latency is highest.
 	smallBonus = 20
-	// doubling is the shortest time in which a limit doubles. A near server
-	// answers often, and small steps find its wall with few rejections.
-	doubling = 30 * time.Millisecond
-	// maxGain lets a small limit grow fivefold in a round trip. Ramping up is most
-	// of what a short job loses on a distant server.
-	maxGain = 4
-	// A large limit grows by maxStep seats or largeGain in a round trip, whichever
-	// is more. The step that overshoots is only seen a round trip later.
-	maxStep, largeGain = 64, 0.5
-	// Past calmDelay, as a part of the unloaded latency, a limit grows by no more
-	// than steadyGain. Latency that rises with the first steps means that the
-	// server was already full, and what looked like distance is its queue.
-	calmDelay, steadyGain = 0.15, 0.3
 	// A round has half of what is in flight, within these bounds.
 	minRound, maxRound = 4, 32
 	// slowRounds is how many rounds in a row must be late to shrink. One may be
@@ -36,22 +20,32 @@ const (
 	slowRounds = 2
 	// minShrink and maxShrink bound one step down.
 	minShrink, maxShrink = 0.9, 0.5
+	// A dip that takes provenQueue times the allowed delay off the latency shrinks
+	// the limit at once, down to provenShrink. A long queue makes rounds so slow
+	// that the next dip would come before two had ended.
+	provenQueue, provenShrink = 1.5, 0.25
+	// arrivalCost is about what a program spends on starting a request. One that
+	// starts thousands is late to read its answers, and a near server looks distant.
+	arrivalCost = 35 * time.Microsecond
 	// tiny stands in for a latency of zero, which a fake clock can give.
 	tiny = 1e-9
 )
 
 // Delay watches one operation's latency, and steers its Limit by the queueing
-// delay in it. The zero value is ready.
+// delay in it. The zero value is ready. Latencies are kept in seconds.
 type Delay struct {
-	base   float64 // unloaded latency in seconds; 0 until the first round ends
-	latest float64 // mean latency of the last round
-	spread float64 // its standard deviation
-	rate   float64 // its requests a second, by Little's law
+	base   float64 // unloaded latency; 0 until the first few answers
+	proven float64 // what it last was when sending less didn't cut it
+
+	// Of the last round: its mean latency, standard deviation and quickest
+	// answer, and its requests a second by Little's law.
+	latest, spread, quickest, rate float64
 
 	round     mean
 	beside    int // sum over the round
 	roundFrom time.Time
 	late      int
+	start     start
 	dip       dip
 }
 
@@ -61,56 +55,63 @@ type Sample struct {
 	// InFlight counts the operation's requests in flight at the answer, and Load
 	// the lane's. Beside counts the operation's at the send. All include this one.
 	InFlight, Load, Beside int
+	// Waiting counts the operation's requests that wait, and Arrivals all that
+	// the program started while this one was in flight.
+	Waiting, Arrivals int
+	// Nearest is the lowest latency of any earlier request to the host, or 0.
+	Nearest time.Duration
+}
+
+func (s Sample) latency() float64 { return s.Answered.Sub(s.Sent).Seconds() }
+
+// remote returns the latency that the program's own work doesn't explain.
+func (s Sample) remote() float64 {
+	return max(s.latency()-float64(s.Arrivals)*arrivalCost.Seconds(), 0)
 }
 
 // Observe learns from s, and shrinks l if the server is queueing. It returns the
 // seats by which this answer may grow a limit that is in use.
 func (d *Delay) Observe(s Sample, target time.Duration, l *Limit) (gain float64) {
-	latency := s.Answered.Sub(s.Sent).Seconds()
-	allowed := max(target.Seconds(), slowTolerance*d.base) + target.Seconds()*smallBonus/float64(max(s.Load, Floor))
-
-	if d.dip.observe(s, latency) {
-		d.base = d.dip.revise(d.base, d.spread, nearTargets*target.Seconds())
-		d.round, d.beside, d.roundFrom = mean{}, 0, s.Answered
+	if d.dip.observe(s) {
+		d.endDip(s, target, l)
 	}
 	if d.dip.active() {
 		return 0
 	}
+	allowed := d.allowed(s, target)
 	// Only requests sent since the last verdict show what it changed.
 	if !s.Sent.Before(d.roundFrom) {
 		d.beside += s.Beside
-		if d.round.add(latency); d.round.n >= min(max(s.InFlight/2, minRound), maxRound) {
+		if d.round.add(s.latency()); d.round.n >= min(max(s.InFlight/2, minRound), maxRound) {
 			d.endRound(s, allowed, l)
 		}
 	}
-	if d.base == 0 {
-		return min(latency/doubling.Seconds()/2, 1) // The first answers include the handshake.
+	if estimate := d.start.observe(s); estimate > 0 {
+		d.base, d.latest, d.quickest = estimate, estimate, estimate
+		if s.Load == s.InFlight {
+			d.dip.next = s.Answered.Add(dipPeriod) // Until then a dip would find no more.
+		}
 	}
-	due := d.dip.due(s.Answered, seconds(max(latency, d.latest)))
-	if due && s.InFlight >= min(l.Seats(), int(l.floor)) && (d.dip.doubt || max(latency, d.latest)-d.base > allowed/4) {
-		d.dip.start(s.Answered, max(latency, d.latest), d.rate*d.base, s.InFlight)
+	if d.base == 0 || d.start.first(s) {
+		return d.start.gain(s)
+	}
+	if d.wantsDip(s, allowed, l) {
+		d.dip.start(s.Answered, max(s.latency(), d.latest), d.rate*d.base, s.InFlight)
 		return 0
 	}
-
-	return d.gain(latency, allowed, float64(l.Seats()))
+	return d.gain(s, allowed, l.Seats())
 }
 
-func (d *Delay) gain(latency, allowed, seats float64) float64 {
-	delay := max(latency, d.latest, d.base) - d.base
-	if delay >= allowed {
-		return 0
-	}
-	pace := min(min(latency, d.base)/doubling.Seconds(), maxGain, max(maxStep/seats, largeGain))
-	room, calm := 1-delay/allowed, max(1-delay/(calmDelay*d.base), 0)
-	return max(pace*calm*calm, min(pace, steadyGain)*room*room, 1/seats)
+// allowed returns the queueing delay to steer for.
+func (d *Delay) allowed(s Sample, target time.Duration) float64 {
+	return max(target.Seconds(), slowTolerance*d.base) + target.Seconds()*smallBonus/float64(max(s.Load, Floor))
 }
 
 func (d *Delay) endRound(s Sample, allowed float64, l *Limit) {
 	low, high := d.round.bounds()
-	d.latest = max(d.round.value(), tiny)
-	d.spread = d.round.spread()
+	d.latest, d.spread, d.quickest = max(d.round.value(), tiny), d.round.spread(), d.round.least
 	d.rate = float64(d.beside) / float64(d.round.n) / d.latest
-	d.round, d.beside, d.roundFrom = mean{}, 0, s.Answered
+	d.newRound(s.Answered)
 	switch {
 	case d.base == 0:
 		d.base = d.latest
@@ -119,13 +120,45 @@ func (d *Delay) endRound(s Sample, allowed float64, l *Limit) {
 	case s.Load <= 2:
 		// We are no load, so this is what unloaded looks like now.
 		d.base += (min(d.latest, 4*d.base+allowed) - d.base) / 4
+		d.proven = d.base
 	}
 	if low-d.base <= allowed {
 		d.late = 0
 	} else if d.late++; d.late >= slowRounds {
-		fits := d.rate * (d.base + allowed)
-		l.shrink(min(max(fits/float64(l.Seats()), maxShrink), minShrink))
+		d.shrink(l, allowed, maxShrink)
 	}
+}
+
+func (d *Delay) newRound(now time.Time) { d.round, d.beside, d.roundFrom = mean{}, 0, now }
+
+func (d *Delay) wantsDip(s Sample, allowed float64, l *Limit) bool {
+	latency := max(s.latency(), d.latest)
+	if !d.dip.due(s.Answered, seconds(latency)) || s.InFlight < min(l.Seats(), int(l.floor)) {
+		return false
+	}
+	// A burst that is nearly over would pay for the dip, and never use it.
+	if s.Arrivals < s.InFlight/4 && float64(s.Waiting)/float64(s.InFlight)*d.latest < dipPeriod.Seconds() {
+		return false
+	}
+	return d.dip.doubt || latency-d.base > allowed/4
+}
+
+func (d *Delay) endDip(s Sample, target time.Duration, l *Limit) {
+	measured, margin := d.dip.result(d.spread)
+	before := d.base
+	if d.base = d.dip.revise(d.base, measured, margin, nearTargets*target.Seconds()); d.base > before+target.Seconds() {
+		d.proven = d.base
+	}
+	d.newRound(s.Answered)
+	if allowed := d.allowed(s, target); d.latest-max(measured, d.base) > provenQueue*allowed {
+		d.shrink(l, allowed, provenShrink)
+	}
+}
+
+// shrink takes l toward the load that would leave the allowed delay.
+func (d *Delay) shrink(l *Limit, allowed, most float64) {
+	fits := d.rate * (d.base + allowed)
+	l.shrink(min(max(fits/float64(l.Seats()), most), minShrink))
 }
 
 // Seats returns how much of l the operation may use now.
@@ -143,29 +176,3 @@ func (d *Delay) Unloaded() time.Duration { return seconds(d.base) }
 func (d *Delay) Latency() time.Duration { return seconds(d.latest) }
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
-
-// mean accumulates latencies.
-type mean struct {
-	n            int
-	sum, squares float64
-}
-
-func (m *mean) add(x float64) {
-	m.n++
-	m.sum += x
-	m.squares += x * x
-}
-
-func (m *mean) value() float64 { return m.sum / float64(m.n) }
-
-func (m *mean) spread() float64 {
-	return math.Sqrt(max(m.squares/float64(m.n)-m.value()*m.value(), 0))
-}
-
-// bounds returns the mean less and plus two standard errors, so that an
-// operation whose latency varies by nature isn't taken for one that queues.
-func (m *mean) bounds() (low, high float64) {
-	v := m.value()
-	margin := 2 * m.spread() / math.Sqrt(float64(max(m.n-1, 1)))
-	return v - margin, v + margin
-}

@@ -12,6 +12,10 @@ const (
 	dipPeriod   = 2 * time.Second
 	nearLatency = 250 * time.Millisecond
 	slowLatency = 2 * time.Second
+	// periodTrips is the least number of round trips in a period. Clients that are
+	// still in one dip when the next is due fall out of step, never see the queue
+	// empty, and drive it up.
+	periodTrips = 6
 	// shallow is the part of the estimated queue-free load that a dip keeps. It is
 	// under one so that an estimate that is too high shows.
 	shallow = 0.75
@@ -62,6 +66,9 @@ func (d *dip) due(now time.Time, latency time.Duration) bool {
 	case latency > nearLatency:
 		period *= 2
 	}
+	for period/periodTrips < latency {
+		period *= 2
+	}
 	return late < max(latency, dipPeriod/4) && tick.Truncate(period).Equal(tick)
 }
 
@@ -78,12 +85,12 @@ func (d *dip) start(now time.Time, latency, unqueued float64, inFlight int) {
 }
 
 // observe reports whether the dip has just ended.
-func (d *dip) observe(s Sample, latency float64) bool {
+func (d *dip) observe(s Sample) bool {
 	if !d.active() {
 		return false
 	}
 	if !s.Sent.Before(d.from) && s.Sent.Before(d.until) {
-		d.stretches[time.Duration(len(d.stretches))*s.Sent.Sub(d.from)/d.until.Sub(d.from)].add(latency)
+		d.stretches[time.Duration(len(d.stretches))*s.Sent.Sub(d.from)/d.until.Sub(d.from)].add(s.latency())
 	}
 	if s.Answered.Before(d.end) {
 		return false
@@ -92,10 +99,10 @@ func (d *dip) observe(s Sample, latency float64) bool {
 	return true
 }
 
-// revise returns the unloaded latency in the light of the dip. spread is the
-// standard deviation of single latencies, which a few samples can't tell.
-func (d *dip) revise(estimate, spread, near float64) float64 {
-	measured, margin := math.Inf(1), 0.0
+// result returns the latency that the dip found, or infinity, and its standard
+// error. spread is that of single latencies, which a few samples can't tell.
+func (d *dip) result(spread float64) (measured, margin float64) {
+	measured = math.Inf(1)
 	for _, m := range d.stretches {
 		if m.n == 0 {
 			continue
@@ -104,6 +111,11 @@ func (d *dip) revise(estimate, spread, near float64) float64 {
 			measured, margin = max(m.value(), tiny), e
 		}
 	}
+	return measured, margin
+}
+
+// revise returns the unloaded latency in the light of the dip's result.
+func (d *dip) revise(estimate, measured, margin, near float64) float64 {
 	if math.IsInf(measured, 1) {
 		return estimate
 	}

@@ -86,6 +86,8 @@ func (l *Limit) Served(now time.Time, inFlight int, gain float64, mayProbe bool)
 		if l.size > 2*l.wall+2*Initial {
 			l.wall = 0
 		}
+	case !mayProbe && l.size < (1+sameWall)*l.wall:
+		l.size = l.safe() // The probe has proved nothing yet, and failing is dear now.
 	}
 	l.size = min(l.size, l.max)
 }
@@ -108,6 +110,9 @@ func (l *Limit) Rejected(now, sent time.Time, inFlight int) {
 			l.failedProbes++
 		}
 		l.wall = max(min(l.size, float64(inFlight)), 1)
+		if !fresh && !probing && inFlight > 1 {
+			l.wall++ // This many fitted before, so the margin alone is step enough.
+		}
 		if !fresh && !probing || inFlight <= 1 {
 			l.noise.surprised(now, inFlight)
 		}

@@ -49,3 +49,14 @@ func TestWallThatMovedIsProbedSoon(t *testing.T) {
 		t.Error("the new wall inherited the old one's patience")
 	}
 }
+
+// The lease may have taken the seat.
+func TestRejectionUnderTheWallCostsOneStep(t *testing.T) {
+	now := time.Unix(1000, 0)
+	l := grownTo(now, 11)
+	l.Rejected(now, now, 11)
+	later := now.Add(time.Second)
+	if l.Rejected(later, later, l.Seats()); l.Seats() != 8 {
+		t.Errorf("the limit is %d after one rejection at 9, want 8", l.Seats())
+	}
+}
