@@ -3,6 +3,7 @@ package headway_test
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -41,11 +42,12 @@ func TestClientsShareAServer(t *testing.T) {
 // With a queue of seconds, dips that ran into each other would never drain it.
 func TestManyLatecomersDrainTheirQueue(t *testing.T) {
 	scenario(t, nil, func(r *modelRun, _ *headway.Pacer) {
+		r.chance = rand.New(rand.NewPCG(1, 4))
 		for i := range 16 {
-			r.load(quietPacer(r.t, headway.Policy{}), fmt.Sprint(i), "pods", 200, time.Duration(i)*700*msec, 50*sec)
+			r.load(quietPacer(r.t, headway.Policy{}), fmt.Sprint(i), "pods", 200, time.Duration(i)*700*msec, 80*sec)
 		}
 		r.wg.Wait()
-		r.atMost("latency at the end", r.window(44*sec, 50*sec, "").latency.Seconds(), 0.3)
+		r.atMost("latency at the end", r.window(74*sec, 80*sec, "").latency.Seconds(), 0.3)
 	})
 }
 

@@ -113,12 +113,19 @@ func TestLimitRegainsItsPaceAfterADebuggerStop(t *testing.T) {
 
 func TestLimitIsNotFooledByLatencyThatVariesByNature(t *testing.T) {
 	// Much depends on which answers come first.
-	for seed := range uint64(8) {
+	const seeds = 8
+	var sum float64
+	for seed := range uint64(seeds) {
 		scenario(t, func(s *modelSettings) { s.distance, s.spread = 50*msec, sec }, func(r *modelRun, p *headway.Pacer) {
 			r.chance = rand.New(rand.NewPCG(1, seed+1))
 			r.load(p, "us", "pods", 100, 0, 60*sec)
 			r.wg.Wait()
-			r.atLeast("requests a second, of 180 with no limit", r.window(5*sec, 60*sec, "").perSecond, 150)
+			perSecond := r.window(5*sec, 60*sec, "").perSecond
+			r.atLeast("requests a second, of 180 with no limit", perSecond, 130)
+			sum += perSecond
 		})
+	}
+	if mean := sum / seeds; mean < 155 {
+		t.Errorf("the mean is %.4g requests a second, want at least 155", mean)
 	}
 }

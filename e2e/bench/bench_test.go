@@ -51,6 +51,22 @@ func TestTargetsAreJudged(t *testing.T) {
 	}
 }
 
+func TestFinalIsBetweenHeadwayAndTheFastestFixedPeersThatFailedNothing(t *testing.T) {
+	row := sampleRow(defaultRow, 5)
+	row.Peers = append(row.Peers, timed("fixed-16", run{}, 6, 6, 6), timed("fixed-32", run{}, 3, 3, 9))
+	if diff := cmp.Diff([]string{headwayPeer, "fixed-32", "fixed-8"}, row.finalists()); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestRunsOfTheFinalDoNotCountAgainstAdaptivePeers(t *testing.T) {
+	row := rowResult{Peers: []peerResult{timed(headwayPeer, run{}, 5, 5, 5, 1, 1, 1, 1), timed(vegasPeer, run{}, 4, 4, 4)}}
+	want := target{"time against gcl", "1.250×", "no slower, beyond the spread", missed}
+	if got := row.targets()[0]; got != want {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func TestJain(t *testing.T) {
 	for want, shares := range map[float64][]int{1: {5, 5, 5, 5}, 0.25: {9, 0, 0, 0}, 0.8: {1, 3}, 0: {0, 0}} {
 		if got := jain(shares); got != want {
@@ -78,7 +94,7 @@ func TestRerunReplacesOnlyItsRow(t *testing.T) {
 		t.Error(diff)
 	}
 	text, err := os.ReadFile(filepath.Join(dir, pageFile))
-	if err != nil || strings.Contains(string(text), "stale") || !strings.Contains(string(text), "| headway | 7.00 s (6.90 s to 9.00 s) |") {
+	if err != nil || strings.Contains(string(text), "stale") || !strings.Contains(string(text), "| headway | 3 | 7.00 s (6.90 s to 9.00 s) |") {
 		t.Errorf("the page lacks the new run (error: %v):\n%s", err, text)
 	}
 	for _, p := range plotsOf(results) {

@@ -3,7 +3,7 @@
 //
 // While tuning, run part of the matrix and publish nothing:
 //
-//	go run . -row small -peers headway,fixed-8 -runs 1 -trace 100ms
+//	go run . -row small -peers headway,fixed-8 -runs 1 -final 0 -trace 100ms
 //
 // It is a module of its own because one peer needs a newer Go than Headway.
 package main
@@ -26,7 +26,7 @@ import (
 
 type options struct {
 	rows, peers, docs, profile string
-	runs, calls                int
+	runs, final, calls         int
 	trace                      time.Duration
 	render                     bool
 }
@@ -36,6 +36,7 @@ func main() {
 	flag.StringVar(&opts.rows, "row", "", "rows to run, with commas between (default all): "+rowNames())
 	flag.StringVar(&opts.peers, "peers", "", "peers to run, with commas between (default all): "+peerNames)
 	flag.IntVar(&opts.runs, "runs", 3, "runs of each peer")
+	flag.IntVar(&opts.final, "final", 4, "further runs of Headway and the two fastest fixed peers")
 	flag.IntVar(&opts.calls, "calls", 0, "calls in a job (default each row's own)")
 	flag.DurationVar(&opts.trace, "trace", 0, "print Headway's limit, seats in use and queue at this interval")
 	flag.StringVar(&opts.profile, "cpuprofile", "", "write a CPU profile of the clients to this file")
@@ -61,8 +62,8 @@ func (o options) validate() error {
 		return fmt.Errorf("unexpected argument %q; choose a row with -row", flag.Arg(0))
 	case o.runs < 1:
 		return errors.New("-runs must be at least 1")
-	case o.calls < 0 || o.trace < 0:
-		return errors.New("-calls and -trace must not be negative")
+	case o.final < 0 || o.calls < 0 || o.trace < 0:
+		return errors.New("-final, -calls and -trace must not be negative")
 	case o.docs != "" && (o.peers != "" || o.calls != 0):
 		return errors.New("-docs publishes whole rows; leave out -peers and -calls")
 	case o.render && o.docs == "":

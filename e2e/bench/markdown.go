@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-const method = `Each row starts its own etcd and kube-apiserver on loopback. Servers and clients share the cores. After a warm-up, the peers run in turn, in an order that reverses every round. Every run has new connections and a new limiter, and starts all of its calls at once, as a user outside ` + "`system:masters`" + `. A default server lends idle seats between priority levels every 10 s, by recent demand, which adds to the spread.
+const method = `Each row starts its own etcd and kube-apiserver on loopback. Servers and clients share the cores. After a warm-up, the peers run in turn, in an order that reverses every round. After three rounds, Headway and the two fastest fixed peers run four more, since they differ less than the runs do. Every run has new connections and a new limiter, and starts all of its calls at once, as a user outside ` + "`system:masters`" + `. A default server lends idle seats between priority levels every 10 s, by recent demand, which adds to the spread.
 
 During a run, a renewal of a Lease starts every 50 ms, whether or not earlier ones were answered, and client-go's leader election holds another Lease with short timings (lease 4 s, deadline 3 s, retry 0.5 s). A run of a few seconds has about 60 samples, so its p99 is its slowest renewal. Under Headway the leases share the job's clientset. Under every other peer they skip the limiter, which is that peer's best case.
 
-Times are medians, with the lowest and highest run in brackets. 429s are a share of all requests on the wire. Failures and lost leases are totals over all runs. The best fixed concurrency is the fastest that failed no call. Headway is slower than a peer beyond the spread if its fastest run is slower than the peer's slowest. Jain's index compares the calls that each client had finished when the first was done.
+Times are medians, with the lowest and highest run in brackets. 429s are a share of all requests on the wire. Failures and lost leases are totals over all runs. The best fixed concurrency is the fastest that failed no call. Headway is slower than a peer beyond the spread if, in the rounds that both ran, its fastest run is slower than the peer's slowest. Jain's index compares the calls that each client had finished when the first was done.
 
 | peer | what it is |
 |---|---|
@@ -86,14 +86,12 @@ func writeSummary(b *strings.Builder, results []rowResult) {
 }
 
 func writePeers(b *strings.Builder, r rowResult) {
-	header := []string{"peer", "time", "429s", "calls failed", "lease p99", "renewals failed", "leases lost"}
+	header := []string{"peer", "runs", "time", "429s", "calls failed", "lease p99", "renewals failed", "leases lost"}
 	if r.Clients > 1 {
 		header = append(header, "Jain's index")
 	}
 	var lines [][]string
-	runs := 0
 	for _, p := range r.Peers {
-		runs = len(p.Runs)
 		name, time, total := p.Name, p.time().format(duration), p.total()
 		if p.Calls < r.Calls {
 			name += fmt.Sprintf(" † %d calls", p.Calls)
@@ -102,7 +100,7 @@ func writePeers(b *strings.Builder, r rowResult) {
 			}
 		}
 		line := []string{
-			name, time, fmt.Sprintf("%.2f%%", total.rejectedPercent()), strconv.Itoa(total.Failed),
+			name, strconv.Itoa(len(p.Runs)), time, fmt.Sprintf("%.2f%%", total.rejectedPercent()), strconv.Itoa(total.Failed),
 			p.leaseP99().format(duration), strconv.Itoa(total.LeaseFailed), strconv.Itoa(total.LeasesLost),
 		}
 		if r.Clients > 1 {
@@ -110,7 +108,7 @@ func writePeers(b *strings.Builder, r rowResult) {
 		}
 		lines = append(lines, line)
 	}
-	fmt.Fprintf(b, "Calls in a job: %d. Runs: %d.\n\n", r.Calls, runs)
+	fmt.Fprintf(b, "Calls in a job: %d.\n\n", r.Calls)
 	writeTable(b, header, lines)
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"regexp"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -61,11 +62,16 @@ func measureRow(ctx context.Context, r row, opts options) (rowResult, error) {
 	for _, p := range peers {
 		result.Peers = append(result.Peers, peerResult{Name: p.name, Calls: p.callsFor(r), QPS: p.qps})
 	}
-	for round := range opts.runs {
-		for i := range peers {
-			if round%2 == 1 {
-				i = len(peers) - 1 - i
-			}
+	var order []int
+	for i := range peers {
+		order = append(order, i)
+	}
+	for round := range opts.runs + opts.final {
+		if round == opts.runs {
+			finalists := result.finalists()
+			order = slices.DeleteFunc(order, func(i int) bool { return !slices.Contains(finalists, peers[i].name) })
+		}
+		for _, i := range order {
 			measured, err := measureRun(ctx, s, r, peers[i], opts.trace)
 			if err != nil {
 				return rowResult{}, fmt.Errorf("%s: %w", peers[i].name, err)
@@ -73,6 +79,7 @@ func measureRow(ctx context.Context, r row, opts options) (rowResult, error) {
 			fmt.Printf("%-9s %-9s run %d  %4d calls  %v\n", r.name, peers[i].name, round+1, result.Peers[i].Calls, measured)
 			result.Peers[i].Runs = append(result.Peers[i].Runs, measured)
 		}
+		slices.Reverse(order)
 	}
 	return result, nil
 }

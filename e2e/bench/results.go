@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -68,15 +69,32 @@ func (r rowResult) peer(name string) (peerResult, bool) {
 	return r.Peers[i], true
 }
 
-// bestFixed returns the fastest fixed concurrency among those that did the
-// whole job: giving up on calls is quick.
+// fixedBySpeed ranks the fixed concurrencies that did the whole job: giving up
+// on calls is quick.
+func (r rowResult) fixedBySpeed() []peerResult {
+	ranked := slices.DeleteFunc(slices.Clone(r.Peers), func(p peerResult) bool {
+		return !strings.HasPrefix(p.Name, fixedPrefix) || p.total().Failed > 0
+	})
+	slices.SortStableFunc(ranked, func(a, b peerResult) int { return cmp.Compare(a.time().median, b.time().median) })
+	return ranked
+}
+
 func (r rowResult) bestFixed() (best peerResult, found bool) {
-	for _, p := range r.Peers {
-		if strings.HasPrefix(p.Name, fixedPrefix) && p.total().Failed == 0 && (!found || p.time().median < best.time().median) {
-			best, found = p, true
-		}
+	ranked := r.fixedBySpeed()
+	if len(ranked) == 0 {
+		return peerResult{}, false
 	}
-	return best, found
+	return ranked[0], true
+}
+
+// finalists names the peers that get further runs. Their times are closer to each
+// other than one run is to the next.
+func (r rowResult) finalists() []string {
+	names, ranked := []string{headwayPeer}, r.fixedBySpeed()
+	for _, p := range ranked[:min(2, len(ranked))] {
+		names = append(names, p.Name)
+	}
+	return names
 }
 
 // projectedTime extends a QPS-limited peer's shortened job to the whole, at

@@ -74,8 +74,10 @@ func (r rowResult) judgeTime(l *targetList, ours peerResult) {
 	}
 	for _, name := range []string{failsafePeer, vegasPeer} {
 		if p, ok := r.peer(name); ok {
-			// Slower beyond the spread: our best run is slower than its worst.
-			l.add("time against "+name, fmt.Sprintf("%.3f×", time.median/p.time().median), "no slower, beyond the spread", time.low <= p.time().high)
+			// Slower beyond the spread: our best run is slower than its worst. Only the
+			// rounds that it ran in count, or the final would widen our spread.
+			beside := peerResult{Runs: ours.Runs[:len(p.Runs)]}.time()
+			l.add("time against "+name, fmt.Sprintf("%.3f×", beside.median/p.time().median), "no slower, beyond the spread", beside.low <= p.time().high)
 		}
 	}
 	if p, ok := r.peer(qps20Peer); ok && (r.Name == defaultRow || r.Name == smallRow) {

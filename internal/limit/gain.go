@@ -38,7 +38,7 @@ func (d *Delay) gain(s Sample, allowed float64, seats int) float64 {
 	}
 	pace := d.pace(s)
 	room, calm := 1-delay/allowed, unit(1-(d.quickest-d.base)/(calmDelay*d.base))
-	return max(pace*calm*calm*math.Sqrt(room), min(pace, steadyGain)*room*room, 1/float64(seats))
+	return max(pace*calm*calm*room, min(pace, steadyGain)*room*room, 1/float64(seats))
 }
 
 // pace returns the gain on a server that isn't queueing. Latency is proven to be
