@@ -56,13 +56,12 @@ func member(url string) error {
 	if err != nil {
 		return err
 	}
-	discard := logr.Discard()
-	q, err := start(Options{URL: url, Name: "q", Rate: fleetRate, Burst: fleetBurst, Timeout: 2 * time.Second, Logger: &discard},
+	q, err := start(Options{URL: url, Name: "q", Rate: fleetRate, Burst: fleetBurst, Timeout: 2 * time.Second, Logger: silent()},
 		func() time.Time { return time.Now().Add(skew) })
 	if err != nil {
 		return err
 	}
-	pacer, err := headway.New(headway.Policy{}, headway.WithSharedQuota(skewed{q, skew}), headway.WithLogger(discard))
+	pacer, err := headway.New(headway.Policy{}, headway.WithSharedQuota(skewed{q, skew}), headway.WithLogger(logr.Discard()))
 	if err != nil {
 		return err
 	}

@@ -54,7 +54,7 @@ type Options struct {
 	// answer. The default is 1 s, and the most a minute.
 	Timeout time.Duration
 	// Logger is told when the store is lost and when it is back. The default is log/slog's.
-	Logger *logr.Logger
+	Logger logr.Logger
 }
 
 func (o Options) interval() time.Duration {
@@ -78,9 +78,8 @@ func (o Options) resolve() (Options, valkey.ClientOption, error) {
 	o.Burst = cmp.Or(o.Burst, int(math.Ceil(o.Rate/10)))
 	o.Processes = cmp.Or(o.Processes, 1)
 	o.Timeout = cmp.Or(o.Timeout, time.Second)
-	if o.Logger == nil {
-		log := logr.FromSlogHandler(slog.Default().Handler())
-		o.Logger = &log
+	if o.Logger.IsZero() {
+		o.Logger = logr.FromSlogHandler(slog.Default().Handler())
 	}
 	client, err := o.client()
 	if err := errors.Join(append(faults, err)...); err != nil {

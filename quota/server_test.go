@@ -5,6 +5,7 @@ package quota
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"net"
 	"os"
 	"os/exec"
@@ -42,11 +43,15 @@ func newServerAt(t testing.TB, port string, args ...string) *server {
 	if testing.Short() {
 		t.Skip("needs valkey-server")
 	}
-	path, err := exec.LookPath(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "valkey-server"))
-	if err != nil {
-		if path, err = exec.LookPath("valkey-server"); err != nil {
-			t.Fatalf("`make test` installs valkey-server: %v", err)
+	var path string
+	var err error
+	for _, dir := range []string{os.Getenv("KUBEBUILDER_ASSETS"), "../.tools/bin", ""} {
+		if path, err = exec.LookPath(filepath.Join(dir, "valkey-server")); err == nil {
+			break
 		}
+	}
+	if err != nil {
+		t.Fatalf("`scripts/tools valkey-server` installs it: %v", err)
 	}
 	s := &server{t: t, addr: "127.0.0.1:" + port}
 	s.argv = append([]string{path, "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", t.TempDir()}, args...)
@@ -91,8 +96,10 @@ func (s *server) strings(args ...string) []string {
 }
 
 func open(t testing.TB, o Options) *Quota {
-	discard := logr.Discard()
-	o.Name, o.Rate, o.Timeout, o.Logger = cmp.Or(o.Name, "q"), cmp.Or(o.Rate, 100), cmp.Or(o.Timeout, patience), cmp.Or(o.Logger, &discard)
+	o.Name, o.Rate, o.Timeout = cmp.Or(o.Name, "q"), cmp.Or(o.Rate, 100), cmp.Or(o.Timeout, patience)
+	if o.Logger.IsZero() {
+		o.Logger = silent()
+	}
 	q, err := New(o)
 	must(t, err)
 	t.Cleanup(q.Close)
@@ -114,3 +121,6 @@ func eventually(t testing.TB, what string, ok func() bool) {
 		}
 	}
 }
+
+// silent stands in for logr.Discard, which is the zero value and so gets the default.
+func silent() logr.Logger { return logr.FromSlogHandler(slog.DiscardHandler) }

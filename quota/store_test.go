@@ -162,7 +162,7 @@ func TestPasswords(t *testing.T) {
 	for url, cause := range map[string]string{s.url(): "WRONGPASS", echoing.url(): "unknown command"} {
 		var logged strings.Builder
 		log := funcr.New(func(_, args string) { logged.WriteString(args) }, funcr.Options{})
-		q := open(t, Options{URL: url, Password: strings.Repeat("s3cret", 40), Logger: &log})
+		q := open(t, Options{URL: url, Password: strings.Repeat("s3cret", 40), Logger: log})
 		must(t, q.Wait(t.Context()))
 		err := q.Err()
 		q.Close()

@@ -75,10 +75,11 @@ func TestBadFlagIsNamed(t *testing.T) {
 }
 
 func TestMissingBinaryIsNamed(t *testing.T) {
+	t.Chdir(t.TempDir())
 	t.Setenv("KUBEBUILDER_ASSETS", t.TempDir())
 	t.Setenv("PATH", "")
 	_, err := cluster.Start(t.Context(), cluster.Options{})
-	if err == nil || !strings.Contains(err.Error(), "etcd is in neither") {
+	if err == nil || !strings.Contains(err.Error(), "etcd is not in") {
 		t.Errorf("got %v, want an error that names etcd", err)
 	}
 }

@@ -14,18 +14,30 @@ import (
 
 var errPortTaken = errors.New("address already in use")
 
-// Tool returns the path of a program, from KUBEBUILDER_ASSETS or else PATH.
+// Tool returns the path of a program. It looks where make does: in
+// KUBEBUILDER_ASSETS, in the checkout's .tools/bin, and on PATH.
 func Tool(name string) (string, error) {
-	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
-		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+	for _, dir := range []string{os.Getenv("KUBEBUILDER_ASSETS"), installedTools()} {
+		if path, err := exec.LookPath(filepath.Join(dir, name)); dir != "" && err == nil {
 			return path, nil
 		}
 	}
 	path, err := exec.LookPath(name)
 	if err != nil {
-		return "", fmt.Errorf("%s is in neither KUBEBUILDER_ASSETS nor PATH; `make test` installs it into .tools/bin: %w", name, err)
+		return "", fmt.Errorf("%s is not in KUBEBUILDER_ASSETS, .tools/bin or PATH; `scripts/tools %[1]s` installs it: %w", name, err)
 	}
 	return path, nil
+}
+
+// installedTools returns the nearest .tools/bin at or above the working folder, or "".
+func installedTools() string {
+	for dir, _ := os.Getwd(); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		tools := filepath.Join(dir, ".tools", "bin")
+		if _, err := os.Stat(tools); err == nil {
+			return tools
+		}
+	}
+	return ""
 }
 
 // A process is a server that logs to a file.
