@@ -50,9 +50,9 @@ cross: ## Compile every module for macOS and Windows
 	GOOS=darwin GOARCH=arm64 scripts/each-module go build -o /dev/null ./...
 	GOOS=windows GOARCH=amd64 scripts/each-module go build -o /dev/null ./...
 
-bench: ## Rewrite docs/performance.md, then run the Go benchmarks; ROW=name runs one row alone
+bench: ## Rewrite docs/performance.md, then run the Go benchmarks; ROW=name runs one row alone, FINAL=4 adds rounds
 	@scripts/tools $(SERVER_TOOLS) $(if $(ROW),,kubectl helm valkey-server)
-	go -C e2e/bench run . -docs "$(CURDIR)/docs" -row "$(ROW)"
+	go -C e2e/bench run . -docs "$(CURDIR)/docs" -row "$(ROW)" $(if $(FINAL),-final $(FINAL))
 ifndef ROW
 	scripts/each-module go test -p 1 -run '^$$' -bench . ./...
 endif

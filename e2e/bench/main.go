@@ -3,7 +3,7 @@
 //
 // While tuning, run part of the matrix and publish nothing:
 //
-//	go run . -row small -peers headway,fixed-8 -runs 1 -final 0 -trace 100ms
+//	go run . -row small -peers headway,fixed-8 -runs 1 -trace 100ms
 //
 // It is a module of its own because one peer needs a newer Go than Headway.
 package main
@@ -36,7 +36,7 @@ func main() {
 	flag.StringVar(&opts.rows, "row", "", "rows to run, with commas between (default all): "+rowNames())
 	flag.StringVar(&opts.peers, "peers", "", "peers to run, with commas between (default all): "+peerNames)
 	flag.IntVar(&opts.runs, "runs", 3, "runs of each peer")
-	flag.IntVar(&opts.final, "final", 4, "further runs of Headway and the two fastest fixed peers")
+	flag.IntVar(&opts.final, "final", 0, "further runs of Headway and the two fastest fixed peers")
 	flag.IntVar(&opts.calls, "calls", 0, "calls in a job (default each row's own)")
 	flag.DurationVar(&opts.trace, "trace", 0, "print Headway's limit, seats in use and queue at this interval")
 	flag.StringVar(&opts.profile, "cpuprofile", "", "write a CPU profile of the clients to this file")

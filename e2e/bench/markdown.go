@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-const method = `Each row starts its own etcd and kube-apiserver on loopback. Servers and clients share the cores. After a warm-up, the peers run in turn, in an order that reverses every round. After three rounds, Headway and the two fastest fixed peers run four more, since they differ less than the runs do. Every run has new connections and a new limiter, and starts all of its calls at once, as a user outside ` + "`system:masters`" + `. A default server lends idle seats between priority levels every 10 s, by recent demand, which adds to the spread.
+const method = `Each row starts its own etcd and kube-apiserver on loopback. Servers and clients share the cores. After a warm-up, the peers run in turn, in an order that reverses every round. There are three rounds. ` + "`make bench FINAL=4`" + ` adds four for Headway and the two fastest fixed peers, which differ less than the runs do. Every run has new connections and a new limiter, and starts all of its calls at once, as a user outside ` + "`system:masters`" + `. A default server lends idle seats between priority levels every 10 s, by recent demand, which adds to the spread.
 
 During a run, a renewal of a Lease starts every 50 ms, whether or not earlier ones were answered, and client-go's leader election holds another Lease with short timings (lease 4 s, deadline 3 s, retry 0.5 s). A run of a few seconds has about 60 samples, so its p99 is its slowest renewal. Under Headway the leases share the job's clientset. Under every other peer they skip the limiter, which is that peer's best case.
 
