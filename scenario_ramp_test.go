@@ -23,9 +23,9 @@ func TestLimitRampsUpInAFewRoundTrips(t *testing.T) {
 		distance, hook time.Duration
 		trips          float64
 	}{
-		"a host known to be distant": {distance: 50 * msec, trips: 4},
-		"a webhook on a near host":   {hook: 100 * msec, trips: 4},
-		"a very slow webhook":        {hook: 3 * sec, trips: 6},
+		"a host known to be distant": {distance: 50 * msec, trips: 5},
+		"a webhook on a near host":   {hook: 100 * msec, trips: 6},
+		"a very slow webhook":        {hook: 3 * sec, trips: 8},
 	} {
 		t.Run(name, func(t *testing.T) {
 			large := func(s *modelSettings) {
@@ -34,10 +34,20 @@ func TestLimitRampsUpInAFewRoundTrips(t *testing.T) {
 			scenario(t, large, func(r *modelRun, p *headway.Pacer) {
 				r.send(t.Context(), p, "us", "leases")
 				trip := c.distance + c.hook + r.now.work
-				r.atMost("round trips for 300", float64(r.job(p, 300).Round(trip)/trip), c.trips)
+				r.atMost("round trips for 600", float64(r.job(p, 600).Round(trip)/trip), c.trips)
 			})
 		})
 	}
+}
+
+func TestLimitTakesSmallStepsForAShortQueue(t *testing.T) {
+	slowAndSmall := func(s *modelSettings) { s.wall, s.hook = 10, map[string]time.Duration{"pods": 100 * msec} }
+	scenario(t, slowAndSmall, func(r *modelRun, p *headway.Pacer) {
+		r.send(t.Context(), p, "us", "leases")
+		r.load(p, "us", "pods", 20, 0, 4*sec)
+		r.wg.Wait()
+		r.atMost("part rejected", r.window(0, 4*sec, "").rejected, 0.005)
+	})
 }
 
 // A program that starts thousands of goroutines reads its first answers late.

@@ -93,13 +93,13 @@ func (d *Delay) Observe(s Sample, target time.Duration, l *Limit) (gain float64)
 		}
 	}
 	if d.base == 0 || d.start.first(s) {
-		return d.start.gain(s)
+		return min(d.start.gain(s), wanted(s, l.Seats()))
 	}
 	if d.wantsDip(s, allowed, l) {
 		d.dip.start(s.Answered, max(s.latency(), d.latest), d.rate*d.base, s.InFlight)
 		return 0
 	}
-	return d.gain(s, allowed, l.Seats())
+	return min(d.gain(s, allowed, l.Seats()), wanted(s, l.Seats()))
 }
 
 // allowed returns the queueing delay to steer for.

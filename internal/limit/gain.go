@@ -54,5 +54,12 @@ func (d *Delay) pace(s Sample) float64 {
 	return min(pace, maxGain, max(step/float64(max(s.Beside, Initial)), largeGain))
 }
 
+// wanted returns the gain that would seat half of those who lack a seat. A short
+// queue has a round trip to win from a big step, and a Retry-After to lose.
+func wanted(s Sample, seats int) float64 {
+	lacking := s.Waiting + max(s.InFlight-seats, 0)
+	return max(float64(lacking)/float64(2*seats), steadyGain)
+}
+
 // unit bounds x to between 0 and 1.
 func unit(x float64) float64 { return min(max(x, 0), 1) }
