@@ -167,7 +167,8 @@ func newWorld(t *testing.T, s setup) *world {
 		w.guard.SetInformers(factory)
 		cloud = w.guard
 	}
-	controller, err := withOneWorker(nodelifecycle.NewCloudNodeLifecycleController)(factory.Core().V1().Nodes(), kube, cloud, pass)
+	controller, err := faultycloud.NewController[nodelifecycle.CloudNodeLifecycleController](
+		nodelifecycle.NewCloudNodeLifecycleController, factory.Core().V1().Nodes(), kube, cloud, pass)
 	if err != nil {
 		t.Fatal(err)
 	}

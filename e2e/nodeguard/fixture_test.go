@@ -20,6 +20,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/headway/headway/e2e/cluster"
+	"github.com/headway/headway/internal/faultycloud"
 )
 
 // shared is the apiserver of all tests, started by the first that needs it.
@@ -102,7 +103,8 @@ func (p pool) missing(names ...string) []string {
 func (p pool) control(cloud cloudprovider.Interface) (stop func()) {
 	p.Helper()
 	factory := informers.NewSharedInformerFactoryWithOptions(p.kube, 0, informers.WithTweakListOptions(p.selectPool))
-	controller, err := withOneWorker(nodelifecycle.NewCloudNodeLifecycleController)(factory.Core().V1().Nodes(), p.kube, cloud, 250*time.Millisecond)
+	controller, err := faultycloud.NewController[nodelifecycle.CloudNodeLifecycleController](
+		nodelifecycle.NewCloudNodeLifecycleController, factory.Core().V1().Nodes(), p.kube, cloud, 250*time.Millisecond)
 	if err != nil {
 		p.Fatal(err)
 	}
