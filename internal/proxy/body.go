@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"io"
 	"net/http"
-	"strings"
 	"sync"
 )
 
@@ -16,7 +15,7 @@ const ReplayLimit = 4 << 20
 // is too long is left to stream, once.
 func makeReplayable(req *http.Request) error {
 	// An open-ended body for a Pod or a Service may be waiting for the answer.
-	conversation := req.ContentLength < 0 && strings.Contains(req.URL.Path+"/", "/proxy/")
+	conversation := req.ContentLength < 0 && relayed(req)
 	if req.ContentLength == 0 || req.ContentLength > ReplayLimit || conversation {
 		return nil
 	}

@@ -1,10 +1,8 @@
 package proxy
 
 import (
-	"io"
 	"net/http"
 	"net/http/httputil"
-	"net/url"
 	"strings"
 
 	"k8s.io/client-go/rest"
@@ -71,51 +69,16 @@ func (s *Server) rewrite(r *httputil.ProxyRequest) {
 	}
 }
 
-func (s *Server) amend(resp *http.Response) error {
-	// A request that was shed never reached the server, so the client may try it
-	// again. One that we have retried comes without Retry-After, so it won't.
-	if after := resp.Header.Get(wire.RefusedHeader); after != "" {
-		resp.Header.Del(wire.RefusedHeader)
-		resp.Header.Set("Retry-After", after)
-	}
-	if location := resp.Header.Get("Location"); location != "" {
-		resp.Header.Set("Location", s.localize(location))
-	}
-	if resp.StatusCode == http.StatusOK && resp.Request != nil && watches(resp.Request) {
-		resp.Body = endsCleanly{resp.Body}
-	}
-	return nil
-}
-
-// localize keeps a redirect within the cluster on the proxy.
-func (s *Server) localize(location string) string {
-	u, err := url.Parse(location)
-	if err != nil || u.Host != "" && u.Host != s.target.Host || !strings.HasPrefix(u.Path, s.target.Path+"/") {
-		return location
-	}
-	u.Scheme, u.Host, u.User = "", "", nil
-	u.Path, u.RawPath = strings.TrimPrefix(u.Path, s.target.Path), strings.TrimPrefix(u.RawPath, s.target.EscapedPath())
-	return s.URL() + u.String()
-}
-
-// endsCleanly is the body of a watch. An informer resumes a watch that ends, as
-// when its own connection drops, but lists everything again after a reset stream.
-type endsCleanly struct{ io.ReadCloser }
-
-func (b endsCleanly) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if err != nil {
-		err = io.EOF
-	}
-	return n, err
-}
-
 func upgrades(req *http.Request) bool { return req.Header.Get("Upgrade") != "" }
 
-// watches leaves out what may be on its way to a Pod or a Service, where the
-// parameter could mean anything.
-func watches(req *http.Request) bool {
-	return enabled(req, "watch") && !strings.Contains(req.URL.Path+"/", "/proxy/")
+// relayed spots what may be on its way to a Pod or a Service, where the API's
+// conventions don't hold.
+func relayed(req *http.Request) bool { return strings.Contains(req.URL.Path+"/", "/proxy/") }
+
+func watches(req *http.Request) bool { return enabled(req, "watch") && !relayed(req) }
+
+func reads(req *http.Request) bool {
+	return req.Method == http.MethodGet || req.Method == http.MethodHead
 }
 
 func follows(req *http.Request) bool {

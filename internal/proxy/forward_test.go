@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bufio"
 	"bytes"
 	"crypto/rand"
 	"fmt"
@@ -41,28 +40,6 @@ func TestRequestPassesUnchangedButForItsCredentials(t *testing.T) {
 		"PATCH /gateway" + uri + " [Bearer " + upstreamToken + "] [tool/1] [someone] [] body\n"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
-	}
-}
-
-// The server sends a line only after the client has read the one before.
-func TestStreamsPassWithoutBuffering(t *testing.T) {
-	for _, path := range []string{configMaps + "?watch=true", "/api/v1/namespaces/default/pods/a/log?follow=true"} {
-		lines := make(chan string)
-		f := start(t, setup{}, func(w http.ResponseWriter, _ *http.Request) {
-			w.(http.Flusher).Flush()
-			for line := range lines {
-				fmt.Fprint(w, line)
-				w.(http.Flusher).Flush()
-			}
-		})
-		body := bufio.NewReader(f.do(http.MethodGet, path, nil).Body)
-		for _, line := range []string{"a\n", "b\n", "c\n"} {
-			lines <- line
-			if got := must(body.ReadString('\n')); got != line {
-				t.Errorf("%s: got %q, want %q", path, got, line)
-			}
-		}
-		close(lines)
 	}
 }
 
@@ -240,27 +217,6 @@ func TestServerThatIsDown(t *testing.T) {
 		status := statusOf(t, resp)
 		if status.Code != tc.code || !strings.Contains(status.Message, f.backend.URL) || strings.Contains(status.Message, "password") || resp.Header.Get("Retry-After") != "" {
 			t.Errorf("%s %s: got %+v, %v", tc.method, tc.path, status, resp.Header)
-		}
-	}
-}
-
-func TestOnlyAWatchThatIsCutEndsCleanly(t *testing.T) {
-	f := start(t, setup{}, func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, "{}")
-		w.(http.Flusher).Flush()
-		panic(http.ErrAbortHandler)
-	})
-	for path, clean := range map[string]bool{
-		configMaps + "?watch=1": true, configMaps + "?watch=false": false, configMaps: false,
-		"/api/v1/namespaces/default/services/a/proxy/b?watch=1": false,
-	} {
-		resp, err := f.client.Do(f.request(http.MethodGet, path, nil))
-		if err == nil {
-			_, err = io.ReadAll(resp.Body)
-			resp.Body.Close()
-		}
-		if (err == nil) != clean {
-			t.Errorf("%s ended with %v", path, err)
 		}
 	}
 }

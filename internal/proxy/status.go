@@ -13,11 +13,25 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 )
 
+// A cutOffError is an answer that began and didn't end.
+type cutOffError struct {
+	status string
+	cause  error
+}
+
+func (e *cutOffError) Error() string {
+	return fmt.Sprintf("answered %s, but the rest was cut off: %v", e.status, e.cause)
+}
+
 // fail answers a request that the server didn't. The client can't see the
 // transport error, so it gets the Status that makes client-go do what it would
 // have done about that error.
 func (s *Server) fail(w http.ResponseWriter, req *http.Request, err error) {
 	message := fmt.Sprintf("no answer from %s: %v", address(s.target), err)
+	var cut *cutOffError
+	if errors.As(err, &cut) {
+		message = fmt.Sprintf("%s %v", address(s.target), cut)
+	}
 	switch {
 	case watches(req):
 		// After a refused connection or a 429 an informer backs off and resumes. After
@@ -26,11 +40,13 @@ func (s *Server) fail(w http.ResponseWriter, req *http.Request, err error) {
 	case neverSent(err):
 		writeStatus(w, http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable,
 			fmt.Sprintf("can't reach %s, so the request was not sent: %v", address(s.target), err))
-	case req.Method == http.MethodGet || req.Method == http.MethodHead:
-		if connectionLost(err) {
+	case reads(req):
+		if cut != nil || connectionLost(err) {
 			w.Header().Set("Retry-After", "1")
 		}
 		writeStatus(w, http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable, message)
+	case cut != nil:
+		writeStatus(w, http.StatusBadGateway, metav1.StatusReasonInternalError, message)
 	default:
 		writeStatus(w, http.StatusBadGateway, metav1.StatusReasonInternalError, message+"; the request may or may not have taken effect")
 	}
