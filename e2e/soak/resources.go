@@ -16,7 +16,7 @@ import (
 )
 
 // heapSlack allows for what the runtime keeps of goroutines and timers that have ended.
-const heapSlack = 2 << 20
+const heapSlack = 256 << 10
 
 // resources is what the process holds while it has nothing to do.
 type resources struct {
@@ -25,7 +25,7 @@ type resources struct {
 }
 
 func (r resources) String() string {
-	return fmt.Sprintf("%d goroutines, %d connections, %d seats and waiters, %.1f MiB of heap",
+	return fmt.Sprintf("%d goroutines, %d connections, %d seats and waiters, %.2f MiB of heap",
 		r.goroutines, r.connections, r.seatsAndWaiters, float64(r.heap)/(1<<20))
 }
 
@@ -40,7 +40,9 @@ func (r resources) leaks(before resources) error {
 // met. It closes idle connections only, so one with a forgotten body stays.
 func (s *soak) settle(goal *resources) resources {
 	var last resources
-	for range 70 { // an abandoned latest-wins write is followed for a minute
+	// An abandoned latest-wins write is followed for a minute. The HTTP/2 transport's
+	// idle timer then keeps a connection's buffers for 90 s, even if it is closed.
+	for range 160 {
 		for _, client := range []*kubernetes.Clientset{s.client, s.admin} {
 			utilnet.CloseIdleConnectionsFor(client.CoreV1().RESTClient().(*rest.RESTClient).Client.Transport)
 		}
