@@ -1,7 +1,6 @@
 package headway
 
 import (
-	"math/rand/v2"
 	"time"
 
 	"github.com/headway/headway/internal/limit"
@@ -98,7 +97,7 @@ func (c *call) extendStreakLocked(now time.Time) {
 	op := c.op
 	// Longer pauses would make the way back slower than a stock client's.
 	longest := min(time.Second, c.pacer.policy.MaxPause, max(c.last.RetryAfter, c.backoff.Max))
-	if !op.streak.Rejected(now, longest, rand.Float64()) {
+	if !op.streak.Rejected(now, longest, c.pacer.chance()) {
 		return
 	}
 	c.tallyLocked(now, Counts{Pauses: 1})

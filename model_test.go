@@ -2,6 +2,7 @@ package headway_test
 
 import (
 	"context"
+	"flag"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -13,6 +14,23 @@ import (
 
 	"github.com/headway/headway"
 )
+
+var scenarioSeed = flag.Uint64("scenario-seed", 1, "seed of the scenarios' latencies and jitter")
+
+// A caller is one goroutine of a scenario. It wakes only at instants that are its
+// own, so no two race, and a run depends on nothing but its seed.
+type caller struct {
+	client, resource string
+	slot             int64
+}
+
+// slots is more than the callers of any scenario, in nanoseconds.
+const slots = 8192
+
+func (c caller) sleep(d time.Duration) {
+	earliest := time.Now().Add(max(d, 1))
+	time.Sleep(time.Until(earliest) + time.Duration((c.slot-earliest.UnixNano()%slots+slots)%slots))
+}
 
 // A modelServer is a server in virtual time: a few workers behind a FIFO queue.
 type modelServer struct {
@@ -45,7 +63,7 @@ type modelEvent struct {
 }
 
 func newModelServer(s modelSettings) *modelServer {
-	return &modelServer{now: s, chance: rand.New(rand.NewPCG(1, 2)), start: time.Now()}
+	return &modelServer{now: s, chance: rand.New(rand.NewPCG(*scenarioSeed, 2)), start: time.Now()}
 }
 
 // at changes the server d after its start.
@@ -64,15 +82,16 @@ func (s *modelServer) stop(d time.Duration) {
 	s.resumes = time.Now().Add(d)
 }
 
-func (s *modelServer) serve(client, resource string) headway.Answer {
+func (s *modelServer) serve(c caller) headway.Answer {
 	sent := time.Now()
+	c.sleep(0)
 	s.mu.Lock()
 	now := s.now
 	work := now.work
-	if d, ok := now.workFor[resource]; ok {
+	if d, ok := now.workFor[c.resource]; ok {
 		work = d
 	}
-	extra := now.hook[resource] + time.Duration(s.chance.Float64()*float64(now.spread+time.Microsecond)) // No ties, so runs repeat.
+	extra := now.hook[c.resource] + time.Duration(s.chance.Float64()*float64(now.spread+2*slots))
 	rejected := now.wall > 0 && s.inFlight >= now.wall || s.chance.Float64() < now.flaky
 	if !rejected {
 		s.inFlight++
@@ -81,25 +100,27 @@ func (s *modelServer) serve(client, resource string) headway.Answer {
 
 	answer := headway.Answer{Outcome: headway.Rejected, Retry: true, RetryAfter: time.Second}
 	if rejected {
-		time.Sleep(500 * time.Microsecond)
+		c.sleep(500 * time.Microsecond)
 	} else {
 		answer = headway.Answer{}
-		time.Sleep(extra)
-		s.work(work)
+		c.sleep(extra)
+		s.work(c, work)
 	}
-	time.Sleep(now.distance)
+	c.sleep(now.distance)
 	s.mu.Lock()
 	resumes := s.resumes
 	s.mu.Unlock()
-	time.Sleep(time.Until(resumes))
+	if time.Now().Before(resumes) {
+		c.sleep(time.Until(resumes))
+	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.log = append(s.log, modelEvent{time.Since(s.start), time.Since(sent), client, resource, rejected})
+	s.log = append(s.log, modelEvent{time.Since(s.start), time.Since(sent), c.client, c.resource, rejected})
 	return answer
 }
 
-func (s *modelServer) work(d time.Duration) {
+func (s *modelServer) work(c caller, d time.Duration) {
 	turn := make(chan struct{})
 	s.mu.Lock()
 	if s.busy < s.now.workers {
@@ -110,7 +131,7 @@ func (s *modelServer) work(d time.Duration) {
 	}
 	s.mu.Unlock()
 	<-turn
-	time.Sleep(d)
+	c.sleep(d - slots/2) // A worker loses no time to the slots, on average.
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -160,7 +181,7 @@ type modelRun struct {
 	*modelServer
 	t       *testing.T
 	wg      sync.WaitGroup
-	loaders time.Duration // a nanosecond for each, to keep them in order
+	callers int64
 }
 
 func quietPacer(t rapid.TB, policy headway.Policy) *headway.Pacer {
@@ -172,14 +193,25 @@ func quietPacer(t rapid.TB, policy headway.Policy) *headway.Pacer {
 	return p
 }
 
+func (r *modelRun) pacer() *headway.Pacer {
+	p := quietPacer(r.t, headway.Policy{})
+	p.DrawJitterFrom(rand.NewPCG(*scenarioSeed, uint64(r.caller("", "").slot)))
+	return p
+}
+
+func (r *modelRun) caller(client, resource string) caller {
+	r.callers++
+	return caller{client, resource, r.callers % slots}
+}
+
 // send makes one request, unpaced if p is nil.
-func (r *modelRun) send(ctx context.Context, p *headway.Pacer, client, resource string) {
+func (r *modelRun) send(ctx context.Context, p *headway.Pacer, c caller) {
 	if p == nil {
-		r.serve(client, resource)
+		r.serve(c)
 		return
 	}
-	req := headway.Request{Host: "server", Verb: "patch", Resource: resource}
-	if err := p.Do(ctx, req, func(headway.Attempt) headway.Answer { return r.serve(client, resource) }); err != nil && ctx.Err() == nil {
+	req := headway.Request{Host: "server", Verb: "patch", Resource: c.resource}
+	if err := p.Do(ctx, req, func(headway.Attempt) headway.Answer { return r.serve(c) }); err != nil && ctx.Err() == nil {
 		r.t.Errorf("a request failed: %v", err)
 	}
 }
@@ -189,12 +221,11 @@ func (r *modelRun) load(p *headway.Pacer, client, resource string, n int, from, 
 	ctx, cancel := context.WithCancel(r.t.Context())
 	time.AfterFunc(to-time.Since(r.start), cancel)
 	for range n {
-		r.loaders++
-		starts := from + r.loaders
+		c := r.caller(client, resource)
 		r.wg.Go(func() {
-			time.Sleep(starts - time.Since(r.start))
+			c.sleep(from - time.Since(r.start))
 			for ctx.Err() == nil {
-				r.send(ctx, p, client, resource)
+				r.send(ctx, p, c)
 			}
 		})
 	}
@@ -205,7 +236,11 @@ func (r *modelRun) job(p *headway.Pacer, n int) time.Duration {
 	start := time.Now()
 	var wg sync.WaitGroup
 	for range n {
-		wg.Go(func() { r.send(r.t.Context(), p, "us", "pods") })
+		c := r.caller("us", "pods")
+		wg.Go(func() {
+			c.sleep(0)
+			r.send(r.t.Context(), p, c)
+		})
 	}
 	wg.Wait()
 	return time.Since(start)

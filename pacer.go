@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -17,7 +18,8 @@ type Pacer struct {
 	shared sharing
 
 	mu       sync.Mutex
-	policy   Policy // effective
+	policy   Policy         // effective
+	chance   func() float64 // for jitter
 	hosts    map[string]*host
 	arrivals uint64
 	waiting  int
@@ -41,6 +43,7 @@ func WithLogger(log logr.Logger) Option {
 func New(policy Policy, opts ...Option) (*Pacer, error) {
 	p := &Pacer{
 		log:    logr.FromSlogHandler(slog.Default().Handler()),
+		chance: rand.Float64,
 		hosts:  map[string]*host{},
 		writes: map[writeKey]*writes{},
 	}

@@ -2,7 +2,6 @@ package headway
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/headway/headway/internal/retry"
@@ -66,7 +65,7 @@ func (c *call) restLocked(now time.Time) (wait time.Duration, whyNot string) {
 		return 0, fmt.Sprintf("the wait is longer than maxPause (%v)", maxPause)
 	}
 
-	chance := rand.Float64()
+	chance := c.pacer.chance()
 	if c.attempts == 1 && c.flow.Len() >= longQueue {
 		chance *= queuedJitter
 	}

@@ -32,7 +32,7 @@ func TestLimitRampsUpInAFewRoundTrips(t *testing.T) {
 				s.workers, s.distance, s.hook = 1000, c.distance, map[string]time.Duration{"pods": c.hook}
 			}
 			scenario(t, large, func(r *modelRun, p *headway.Pacer) {
-				r.send(t.Context(), p, "us", "leases")
+				r.send(t.Context(), p, r.caller("us", "leases"))
 				trip := c.distance + c.hook + r.now.work
 				r.atMost("round trips for 600", float64(r.job(p, 600).Round(trip)/trip), c.trips)
 			})
@@ -43,7 +43,7 @@ func TestLimitRampsUpInAFewRoundTrips(t *testing.T) {
 func TestLimitTakesSmallStepsForAShortQueue(t *testing.T) {
 	slowAndSmall := func(s *modelSettings) { s.wall, s.hook = 10, map[string]time.Duration{"pods": 100 * msec} }
 	scenario(t, slowAndSmall, func(r *modelRun, p *headway.Pacer) {
-		r.send(t.Context(), p, "us", "leases")
+		r.send(t.Context(), p, r.caller("us", "leases"))
 		r.load(p, "us", "pods", 20, 0, 4*sec)
 		r.wg.Wait()
 		r.atMost("part rejected", r.window(0, 4*sec, "").rejected, 0.005)

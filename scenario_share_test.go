@@ -17,7 +17,7 @@ func TestClientsShareAServer(t *testing.T) {
 			scenario(t, func(s *modelSettings) { s.wall = wall }, func(r *modelRun, _ *headway.Pacer) {
 				const clients = 8
 				for i := range clients {
-					r.load(quietPacer(r.t, headway.Policy{}), fmt.Sprint(i), "pods", 200, time.Duration(i)*700*msec, 40*sec)
+					r.load(r.pacer(), fmt.Sprint(i), "pods", 200, time.Duration(i)*700*msec, 40*sec)
 				}
 				r.wg.Wait()
 				var sum, squares float64
@@ -42,9 +42,9 @@ func TestClientsShareAServer(t *testing.T) {
 // With a queue of seconds, dips that ran into each other would never drain it.
 func TestManyLatecomersDrainTheirQueue(t *testing.T) {
 	scenario(t, nil, func(r *modelRun, _ *headway.Pacer) {
-		r.chance = rand.New(rand.NewPCG(1, 4))
+		r.chance = rand.New(rand.NewPCG(*scenarioSeed, 4))
 		for i := range 16 {
-			r.load(quietPacer(r.t, headway.Policy{}), fmt.Sprint(i), "pods", 200, time.Duration(i)*700*msec, 80*sec)
+			r.load(r.pacer(), fmt.Sprint(i), "pods", 200, time.Duration(i)*700*msec, 80*sec)
 		}
 		r.wg.Wait()
 		r.atMost("latency at the end", r.window(74*sec, 80*sec, "").latency.Seconds(), 0.3)
@@ -56,8 +56,8 @@ func TestClientsThatStartTogetherDoNotFloodANearServer(t *testing.T) {
 	scenario(t, func(s *modelSettings) { s.work = 1500 * time.Microsecond }, func(r *modelRun, _ *headway.Pacer) {
 		var pacers [8]*headway.Pacer
 		for i := range pacers {
-			pacers[i] = quietPacer(r.t, headway.Policy{})
-			r.send(r.t.Context(), pacers[i], "", "leases")
+			pacers[i] = r.pacer()
+			r.send(r.t.Context(), pacers[i], r.caller("", "leases"))
 		}
 		time.Sleep(100 * msec)
 		r.stop(100 * msec)

@@ -19,7 +19,7 @@ func scenario(t *testing.T, change func(*modelSettings), script func(r *modelRun
 			change(&settings)
 		}
 		r := &modelRun{modelServer: newModelServer(settings), t: t}
-		script(r, quietPacer(t, headway.Policy{}))
+		script(r, r.pacer())
 		r.wg.Wait()
 	})
 }
@@ -117,7 +117,7 @@ func TestLimitIsNotFooledByLatencyThatVariesByNature(t *testing.T) {
 	var sum float64
 	for seed := range uint64(seeds) {
 		scenario(t, func(s *modelSettings) { s.distance, s.spread = 50*msec, sec }, func(r *modelRun, p *headway.Pacer) {
-			r.chance = rand.New(rand.NewPCG(1, seed+1))
+			r.chance = rand.New(rand.NewPCG(*scenarioSeed, seed+1))
 			r.load(p, "us", "pods", 100, 0, 60*sec)
 			r.wg.Wait()
 			perSecond := r.window(5*sec, 60*sec, "").perSecond

@@ -2,6 +2,7 @@ package headway_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -45,8 +46,9 @@ func TestLimitDoesNotProbeAfterAHiccupNearTheEnd(t *testing.T) {
 
 // Finding the wall costs a Retry-After, which a short job has no time to hide.
 func TestShortJobEndsSoonAfterItsOneRetry(t *testing.T) {
-	for range 10 {
+	for seed := range uint64(10) {
 		scenario(t, func(s *modelSettings) { s.wall, s.work = 10, msec }, func(r *modelRun, p *headway.Pacer) {
+			p.DrawJitterFrom(rand.NewPCG(*scenarioSeed, seed))
 			r.atMost("seconds for 2,000", r.job(p, 2000).Seconds(), 1.1)
 		})
 	}
@@ -86,7 +88,7 @@ func TestLimitDoesNotCollapseUnderRejectionsThatAreNotItsDoing(t *testing.T) {
 
 func TestOneOperationsRejectionsLeaveTheOthersAlone(t *testing.T) {
 	scenario(t, func(s *modelSettings) { s.distance = 50 * msec }, func(r *modelRun, p *headway.Pacer) {
-		aggregated := &modelRun{modelServer: newModelServer(modelSettings{workers: 2, work: 20 * msec, wall: 2}), t: r.t}
+		aggregated := &modelRun{modelServer: newModelServer(modelSettings{workers: 2, work: 20 * msec, wall: 2}), t: r.t, callers: slots / 2}
 		aggregated.load(p, "us", "metrics", 100, sec, 5*sec)
 		r.load(p, "us", "pods", 500, 0, 5*sec)
 		r.wg.Wait()

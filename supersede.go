@@ -3,7 +3,6 @@ package headway
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/headway/headway/internal/retry"
@@ -73,7 +72,7 @@ func (c *call) leaveWritesLocked(now time.Time) {
 // patience goes. Otherwise a stream of writes would never back off.
 func (c *call) succeedLocked(now time.Time, old *call) {
 	c.notBefore = old.notBefore
-	asked, chance := max(c.notBefore.Sub(now), 0), rand.Float64()
+	asked, chance := max(c.notBefore.Sub(now), 0), c.pacer.chance()
 	wait := max(old.restUntil.Sub(now), asked)
 	if old.restUntil.Before(old.notBefore) {
 		wait = retry.Wait(asked, 0, chance) // It ended before it drew its jitter.
