@@ -39,6 +39,23 @@ func TestClientsShareAServer(t *testing.T) {
 	}
 }
 
+// Each takes the rejections that the others cause for a flaky gateway's. If all go
+// on tolerating them, they keep each other's estimate true.
+func TestClientsDoNotTolerateEachOthersRejections(t *testing.T) {
+	for seed := range uint64(4) {
+		scenario(t, func(s *modelSettings) { s.wall = 40 }, func(r *modelRun, _ *headway.Pacer) {
+			r.chance = rand.New(rand.NewPCG(*scenarioSeed, seed))
+			for i := range 16 {
+				r.load(r.pacer(), fmt.Sprint(i), "pods", 100, time.Duration(i)*300*msec, 25*sec)
+			}
+			r.wg.Wait()
+			w := r.window(12*sec, 25*sec, "")
+			r.atMost("part rejected", w.rejected, 0.05)
+			r.atLeast("requests a second", w.perSecond, 490)
+		})
+	}
+}
+
 // With a queue of seconds, dips that ran into each other would never drain it.
 func TestManyLatecomersDrainTheirQueue(t *testing.T) {
 	scenario(t, nil, func(r *modelRun, _ *headway.Pacer) {

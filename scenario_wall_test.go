@@ -86,6 +86,17 @@ func TestLimitDoesNotCollapseUnderRejectionsThatAreNotItsDoing(t *testing.T) {
 	}
 }
 
+func TestLimitDoesNotCollapseAtAWallBehindAFlakyGateway(t *testing.T) {
+	both := func(s *modelSettings) { s.flaky, s.wall, s.workers, s.work = 0.05, 20, 20, 40*msec }
+	scenario(t, both, func(r *modelRun, p *headway.Pacer) {
+		r.load(p, "us", "pods", 1000, 0, 20*sec)
+		r.wg.Wait()
+		w := r.window(0, 20*sec, "")
+		r.atLeast("requests a second", w.perSecond, 250)
+		r.atMost("part rejected", w.rejected, 0.12)
+	})
+}
+
 func TestOneOperationsRejectionsLeaveTheOthersAlone(t *testing.T) {
 	scenario(t, func(s *modelSettings) { s.distance = 50 * msec }, func(r *modelRun, p *headway.Pacer) {
 		aggregated := &modelRun{modelServer: newModelServer(modelSettings{workers: 2, work: 20 * msec, wall: 2}), t: r.t, callers: slots / 2}
