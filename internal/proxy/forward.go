@@ -3,6 +3,7 @@ package proxy
 import (
 	"net/http"
 	"net/http/httputil"
+	"regexp"
 	"strings"
 
 	"k8s.io/client-go/rest"
@@ -75,7 +76,13 @@ func upgrades(req *http.Request) bool { return req.Header.Get("Upgrade") != "" }
 // conventions don't hold.
 func relayed(req *http.Request) bool { return strings.Contains(req.URL.Path+"/", "/proxy/") }
 
-func watches(req *http.Request) bool { return enabled(req, "watch") && !relayed(req) }
+// watchPath is the older way to ask for a watch. A gateway's prefix may precede it.
+var watchPath = regexp.MustCompile(`/(api|apis/[^/]+)/v\d[^/]*/watch/.`)
+
+func watches(req *http.Request) bool {
+	byPath := req.Method == http.MethodGet && strings.Contains(req.URL.Path, "/watch/") && watchPath.MatchString(req.URL.Path)
+	return (byPath || enabled(req, "watch")) && !relayed(req)
+}
 
 func reads(req *http.Request) bool {
 	return req.Method == http.MethodGet || req.Method == http.MethodHead

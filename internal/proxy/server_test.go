@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -109,7 +110,10 @@ func TestDrainFinishesQueuedRequestsAndEndsWatches(t *testing.T) {
 		}
 		<-release
 	})
-	watch := f.do(http.MethodGet, configMaps+"?watch=1", nil)
+	streams := map[string]*http.Response{}
+	for _, path := range []string{configMaps + "?watch=1", "/api/v1/watch/pods", "/apis/apps/v1/watch/namespaces/a/deployments/b"} {
+		streams[path] = f.do(http.MethodGet, path, nil)
+	}
 	codes := make(chan int)
 	for range 4 {
 		go func() { codes <- f.do(http.MethodPost, configMaps, strings.NewReader("{}")).StatusCode }()
@@ -118,8 +122,10 @@ func TestDrainFinishesQueuedRequestsAndEndsWatches(t *testing.T) {
 
 	drained := make(chan error, 1)
 	go func() { drained <- f.server.Drain(t.Context()) }()
-	if _, err := io.ReadAll(watch.Body); err != nil {
-		t.Errorf("the watch ended with %v", err)
+	for path, watch := range streams {
+		if _, err := io.ReadAll(watch.Body); err != nil {
+			t.Errorf("the watch of %s ended with %v", path, err)
+		}
 	}
 	if len(drained) > 0 {
 		t.Error("the drain ended with requests open")
@@ -132,6 +138,23 @@ func TestDrainFinishesQueuedRequestsAndEndsWatches(t *testing.T) {
 	}
 	if err := <-drained; err != nil {
 		t.Error(err)
+	}
+}
+
+func TestTellsWatchesFromNamesakes(t *testing.T) {
+	for path, want := range map[string]bool{
+		"/api/v1/pods?watch=true":                          true,
+		"/k8s/clusters/c1/api/v1/watch/pods":               true,
+		"/apis/example.com/v1beta1/watch/widgets":          true,
+		"/api/v1/pods?watch=false":                         false,
+		"/api/v1/namespaces/watch/pods":                    false,
+		"/api/v1/namespaces/api/pods/watch/log":            false,
+		"/api/v1/nodes/a/proxy/api/v1/watch/pods":          false,
+		"/apis/apps/v1/namespaces/apis/deployments/watch/": false,
+	} {
+		if got := watches(httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil)); got != want {
+			t.Errorf("%s is a watch: got %t", path, got)
+		}
 	}
 }
 
