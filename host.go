@@ -43,8 +43,9 @@ type host struct {
 
 // A lane is a pool of seats with the limit that sizes it.
 type lane struct {
-	seats admit.Lane
-	limit limit.Controller
+	seats    admit.Lane
+	arrivals int // since the lane filled, or silence last raised its limit
+	limit    limit.Controller
 	// When a request last arrived, when an answer did, and since when some have lacked a seat.
 	arrivedAt, answeredAt, fullAt time.Time
 	// The last operation that was rejected, and the wait that the server asked for.
@@ -113,7 +114,7 @@ func (h *host) dispatchLocked(now time.Time) {
 func (l *lane) watch(now time.Time) time.Time {
 	if !l.seats.Wanted() {
 		l.limit.Unwatch()
-		l.seats.NewestFirst, l.fullAt = 0, time.Time{}
+		l.seats.NewestFirst, l.arrivals, l.fullAt = 0, 0, time.Time{}
 		return time.Time{}
 	}
 	l.fullAt = moment.Earliest(l.fullAt, now)
@@ -130,7 +131,7 @@ func (h *host) openLocked(now time.Time, l *lane, late time.Duration) {
 	}
 	// Those that came later may be calls that the program's own webhook makes.
 	if (stuck || l.seats.Limit > before) && l.arrivedAt.After(l.fullAt) {
-		l.seats.NewestFirst = l.seats.InFlight()
+		l.seats.NewestFirst, l.arrivals = min(l.seats.NewestFirst+l.arrivals, l.seats.InFlight()), 0
 		l.seats.FreeSpares()
 	}
 }

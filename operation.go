@@ -84,7 +84,7 @@ func (op *operation) seats() int { return min(op.share.Limit, op.lane.seats.Limi
 func (op *operation) arrivedLocked(now, deadline time.Time) {
 	op.capacity.Arrived(now, op.share.InFlight())
 	op.lane.limit.Arrived(now, deadline, op.lane.seats.InFlight())
-	op.lane.arrivedAt = now
+	op.lane.arrivedAt, op.lane.arrivals = now, op.lane.arrivals+1
 	op.streak.Hurry()
 	op.resize()
 }

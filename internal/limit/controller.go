@@ -46,7 +46,7 @@ type Controller struct {
 	reason   Reason
 	bornAt   time.Time
 	usedAt   time.Time // when the load was last over half of the window
-	piledAt  time.Time // when yielding last made requests pile up
+	aloneAt  time.Time // when late leases last proved not to be the work of a crowd
 
 	recent, unloaded    Average
 	latest, nearest     time.Duration // the last answer's latency, and the lowest
@@ -54,12 +54,14 @@ type Controller struct {
 	bestLease           time.Duration
 	leaseAt, renewingAt time.Time
 
-	round round
-	last  measure
-	cut   cut
-	watch watch
-	burst burst
-	first first
+	round  round
+	last   measure
+	cut    cut
+	crowd  crowd
+	watch  watch
+	burst  burst
+	first  first
+	budget budget
 }
 
 // New returns a Controller that is Open, at Initial. Call Configure next.
@@ -103,6 +105,7 @@ func (c *Controller) move(window float64, why Reason) {
 // Arrived records a new request, before it looks for a seat. due is its deadline, or zero.
 func (c *Controller) Arrived(now, due time.Time, inFlight int) {
 	c.burst.add(now)
+	c.budget.add(now, due)
 	c.Capacity.Arrived(now, inFlight)
 	if c.latest == 0 {
 		c.first.requests++

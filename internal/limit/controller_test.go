@@ -2,6 +2,7 @@ package limit
 
 import (
 	"flag"
+	"math"
 	"os"
 	"slices"
 	"testing"
@@ -149,4 +150,30 @@ func TestInvariantsHoldForAnyEvents(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestBudgetFollowsMostRequests(t *testing.T) {
+	for _, tt := range []struct {
+		name        string
+		every       int // one in so many has the deadline
+		deadline    time.Duration
+		least, most float64
+	}{
+		{"all", 1, 5 * time.Second, 4.99, 5.01},
+		{"half", 2, 5 * time.Second, 9, 11},
+		{"a few in a hurry", 100, ms, nearDeadline.Seconds(), math.MaxFloat64},
+	} {
+		var b budget
+		now := time.Unix(0, 0)
+		for i := range 1001 {
+			if i%tt.every == 0 {
+				b.add(now, now.Add(tt.deadline))
+			} else {
+				b.add(now, time.Time{})
+			}
+		}
+		if b.seconds() < tt.least || b.seconds() > tt.most {
+			t.Errorf("%s: the budget is %v s", tt.name, b.seconds())
+		}
+	}
 }

@@ -31,11 +31,13 @@
 // If so the cut stands. If not it is undone, and R0 becomes R'. BBR (Cardwell and
 // others, 2016) drains its queue to measure R0 again; a shallow cut costs less when
 // there was no queue. As in CoDel (Nichols and Jacobson, 2012), a round with a quick
-// answer in it shows no queue.
+// answer in it shows no queue. There is no test while requests have deadlines under 3R.
 //
 // One client among many can't move R by itself. So while leases are slow and R
 // creeps up past R0 + D/2, each client takes W = 140/R³, with R in seconds. They all
 // see the same R, so they get equal shares with no coordinator and no common clock.
+// Each then raises W a little in every round. If R stays level for four rounds, no
+// crowd is doing the same: the cut is undone, and R0 becomes R.
 //
 // # The capacity
 //

@@ -103,6 +103,22 @@ func (r *round) add(s Sample) (measure, bool) {
 	return m, true
 }
 
+// A budget is the time that recent requests were given. It is a harmonic mean, so
+// requests with no deadline count, and a few in a hurry move it little.
+type budget struct{ inverse, n float64 }
+
+func (b *budget) add(now, due time.Time) {
+	var inverse float64
+	if !due.IsZero() {
+		inverse = 1 / max(due.Sub(now), time.Second).Seconds()
+	}
+	b.n = min(b.n+1, roundSize)
+	b.inverse += (inverse - b.inverse) / b.n
+}
+
+// seconds is infinite if none had a deadline.
+func (b *budget) seconds() float64 { return 1 / b.inverse }
+
 // seconds is never 0, which a fake clock can give, so it has a logarithm.
 func seconds(d time.Duration) float64 { return max(d, time.Microsecond).Seconds() }
 

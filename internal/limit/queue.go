@@ -25,7 +25,6 @@ type cut struct {
 	window       float64 // before it fell
 	rest         int     // rounds until it is tested again
 	failed       bool    // the last test
-	flat         float64 // rounds of Yielding in which the latency stayed the same
 }
 
 // allowed returns the queueing delay that is left alone, in seconds. A slow
@@ -58,7 +57,7 @@ func (c *Controller) judge(now time.Time, m measure, waiting bool) {
 	keep := testCut
 	switch c.state {
 	case Yielding:
-		c.recover(m)
+		c.recover(now, m)
 		return
 	case Testing:
 		if !c.conclude(now, m, shared) {
@@ -75,6 +74,7 @@ func (c *Controller) judge(now time.Time, m measure, waiting bool) {
 	switch {
 	case !late && !held, m.load*testCut < least:
 	case m.demand <= floor: // Even a proved queue would leave room for all of it.
+	case c.budget.seconds() < 3*m.latency: // A call that is held may wait for one latency, and then needs another.
 	case !shared && m.quickest < m.latency/8:
 		c.unloaded.set(m.latency) // No answer is that quick in a queue.
 	default:

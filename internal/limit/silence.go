@@ -80,7 +80,7 @@ func (c *Controller) stride(now time.Time) (step float64, pace time.Duration) {
 	trip := min(cmp.Or(c.nearest, c.lease), cmp.Or(c.lease, c.nearest))
 	step, pace = c.window, min(max(trip, nearPace, time.Duration(c.window)*nearPace/(2*floor)), farPace)
 	switch {
-	case c.window > 2*floor && (c.watch.best > 0 || c.state != Open):
+	case c.state == Testing || c.window > 2*floor && (c.watch.best > 0 || c.state != Open):
 		// A server that works through a queue may answer only once in its latency.
 		pace = max(pace, c.recent.Value()*3/2)
 	case c.watch.best > 0 || c.state != Open:
@@ -94,7 +94,7 @@ func (c *Controller) stride(now time.Time) (step float64, pace time.Duration) {
 	if now.Sub(c.burst.busyUntil) < Stuck {
 		step, pace = c.window, max(pace, farPace)
 	}
-	if c.latest > 0 && c.leasesQueue(now) {
+	if c.latest > 0 && c.leasesQueue(now) && c.budget.seconds() > nearDeadline.Seconds() {
 		step /= 4 // The silence is not one operation's own.
 	}
 	// Past a large limit the steps are slow, and sooner so if others may have filled the server.

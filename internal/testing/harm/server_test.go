@@ -29,6 +29,8 @@ type server struct {
 	fault func(ctx context.Context, at time.Duration, c *call) (*http.Response, error)
 	// extra is more time that takes no core. It doesn't depend on the load.
 	extra func(at time.Duration, c *call) time.Duration
+	// slowness is how many times as long the cores take, as on a starved machine.
+	slowness func(at time.Duration) time.Duration
 }
 
 // roomy has the seats and queue that a default apiserver gives a service account.
@@ -105,7 +107,11 @@ func (s conn) serve(ctx context.Context, c *call) (*http.Response, error) {
 		return tooMany(), ctx.Err()
 	}
 	defer s.unseat()
-	d := s.compute(c.work) + c.wait
+	work := c.work
+	if s.slowness != nil {
+		work *= s.slowness(time.Since(s.start))
+	}
+	d := s.compute(work) + c.wait
 	if s.extra != nil {
 		d += s.extra(time.Since(s.start)+d, c)
 	}
