@@ -10,10 +10,10 @@ import (
 
 // slowsLater has seats to spare and one core, of the given slowness. After 11 s the
 // calls that affects picks take extra longer.
-func slowsLater(slowness, extra time.Duration, affects func(*call) bool) server {
+func slowsLater(slowness int, extra time.Duration, affects func(*call) bool) server {
 	s := small()
 	s.seats = 600
-	s.slowness = func(time.Duration) time.Duration { return slowness }
+	s.slowness = func(time.Duration) int { return slowness }
 	s.extra = func(at time.Duration, c *call) time.Duration {
 		if at < 11*sec || !affects(c) {
 			return 0

@@ -33,7 +33,7 @@ func (r *run) lead(client rest.Interface) {
 func TestKeepsTheLeaseWhileTheServerIsStarved(t *testing.T) {
 	s := small()
 	s.seats = 600
-	s.slowness = func(at time.Duration) time.Duration {
+	s.slowness = func(at time.Duration) int {
 		if at > 15*sec && at < 40*sec {
 			return 40
 		}

@@ -30,7 +30,7 @@ type server struct {
 	// extra is more time that takes no core. It doesn't depend on the load.
 	extra func(at time.Duration, c *call) time.Duration
 	// slowness is how many times as long the cores take, as on a starved machine.
-	slowness func(at time.Duration) time.Duration
+	slowness func(at time.Duration) int
 }
 
 // roomy has the seats and queue that a default apiserver gives a service account.
@@ -109,7 +109,7 @@ func (s conn) serve(ctx context.Context, c *call) (*http.Response, error) {
 	defer s.unseat()
 	work := c.work
 	if s.slowness != nil {
-		work *= s.slowness(time.Since(s.start))
+		work *= time.Duration(s.slowness(time.Since(s.start)))
 	}
 	d := s.compute(work) + c.wait
 	if s.extra != nil {
