@@ -12,8 +12,7 @@ import (
 // calls that affects picks take extra longer.
 func slowsLater(slowness int, extra time.Duration, affects func(*call) bool) server {
 	s := small()
-	s.seats = 600
-	s.slowness = func(time.Duration) int { return slowness }
+	s.seats, s.slowness = 600, slowness
 	s.extra = func(at time.Duration, c *call) time.Duration {
 		if at < 11*sec || !affects(c) {
 			return 0

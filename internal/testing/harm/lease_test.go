@@ -3,7 +3,6 @@ package harm
 import (
 	"net/http"
 	"testing"
-	"time"
 
 	"k8s.io/client-go/rest"
 )
@@ -32,14 +31,10 @@ func (r *run) lead(client rest.Interface) {
 // A server that does 170 requests a second does a tenth of that for 25 s.
 func TestKeepsTheLeaseWhileTheServerIsStarved(t *testing.T) {
 	s := small()
-	s.seats = 600
-	s.slowness = func(at time.Duration) int {
-		if at > 15*sec && at < 40*sec {
-			return 40
-		}
-		return 4
-	}
+	s.seats, s.slowness = 600, 4
 	workload := func(r *run) {
+		r.at(15*sec, func(s *server) { s.slowness = 40 })
+		r.at(40*sec, func(s *server) { s.slowness = 4 })
 		client := r.newClient(r.peer)
 		r.lead(client)
 		r.pool(client, 300, 6000, dice.patch)

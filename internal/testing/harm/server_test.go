@@ -25,12 +25,13 @@ type server struct {
 	cores int           // shared first come, first served
 	rtt   time.Duration // network round trip
 
+	// slowness, if set, is how many times as long the cores take, as on a starved machine.
+	slowness int
+
 	// fault may answer in the server's place. at counts from the start of the run.
 	fault func(ctx context.Context, at time.Duration, c *call) (*http.Response, error)
 	// extra is more time that takes no core. It doesn't depend on the load.
 	extra func(at time.Duration, c *call) time.Duration
-	// slowness is how many times as long the cores take, as on a starved machine.
-	slowness func(at time.Duration) int
 }
 
 // roomy has the seats and queue that a default apiserver gives a service account.
@@ -107,11 +108,7 @@ func (s conn) serve(ctx context.Context, c *call) (*http.Response, error) {
 		return tooMany(), ctx.Err()
 	}
 	defer s.unseat()
-	work := c.work
-	if s.slowness != nil {
-		work *= time.Duration(s.slowness(time.Since(s.start)))
-	}
-	d := s.compute(work) + c.wait
+	d := s.compute(c.work) + c.wait
 	if s.extra != nil {
 		d += s.extra(time.Since(s.start)+d, c)
 	}
@@ -139,7 +136,7 @@ func (s *live) compute(work time.Duration) time.Duration {
 	if s.free[first].Before(now) {
 		s.free[first] = now
 	}
-	s.free[first] = s.free[first].Add(work)
+	s.free[first] = s.free[first].Add(work * time.Duration(max(s.slowness, 1)))
 	return s.free[first].Sub(now)
 }
 
