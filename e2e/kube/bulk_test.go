@@ -56,16 +56,28 @@ func openWatch(ctx context.Context, client kubernetes.Interface) error {
 	return err
 }
 
+// A countingLimiter counts the requests that have reached it.
+type countingLimiter struct {
+	flowcontrol.RateLimiter
+	asked atomic.Int64
+}
+
+func (l *countingLimiter) Wait(ctx context.Context) error {
+	l.asked.Add(1)
+	return l.RateLimiter.Wait(ctx)
+}
+
 func TestScaleUpOnDefaultServer(t *testing.T) {
 	c := cluster.New(t, cluster.Options{})
 
 	t.Run("a stock GET waits for the whole backlog", func(t *testing.T) {
 		const n = 100
-		cfg := c.User()
-		cfg.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(50, 1)
+		cfg, bucket := c.User(), &countingLimiter{RateLimiter: flowcontrol.NewTokenBucketRateLimiter(50, 1)}
+		cfg.RateLimiter = bucket
 		client := clientFor(cfg)
 		job, _ := backlog(t, n, scenario.Creates(client, namespace(t, c, 0)))
-		eventually(t, "the backlog moves", func() bool { return job.Succeeded() > 0 })
+		// On a busy machine, the first creates end before the last have started.
+		eventually(t, "every create has asked for a token", func() bool { return bucket.asked.Load() >= n })
 		must(t, getNamespace(t.Context(), client))
 		if done := job.Succeeded(); done < n/2 {
 			t.Errorf("the GET came back after %d of %d creates, so the scenario shows nothing", done, n)
