@@ -53,7 +53,7 @@ type lane struct {
 	retryAfter time.Duration
 }
 
-func (l *lane) resize() { l.seats.Limit, l.seats.Spare = l.limit.Seats(), l.limit.Spare() }
+func (l *lane) resize() { l.seats.Resize(l.limit.Seats(), l.limit.Spare(), l.limit.Queries()) }
 
 // down reports whether all that is in flight belongs to an operation in an outage.
 func (l *lane) down() bool {

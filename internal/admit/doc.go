@@ -12,7 +12,8 @@
 //
 // Queries go before all that while they hold under half of the lane's seats, up to
 // nine times in a row. Writes of twenty kinds would otherwise take twenty turns for
-// each that goes to the GET that their webhook is waiting for.
+// each that goes to the GET that their webhook is waiting for. If writes have filled
+// the lane, [Lane.Queries] may still go.
 //
 // Finding the next request takes O(log n) in the number of flows, plus one check
 // for each flow that something other than its lane or a [Rate] holds back.

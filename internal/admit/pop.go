@@ -45,10 +45,14 @@ func (s *search[T]) inClass(id Class, starved bool) *Flow[T] {
 	c, l := &s.classes[id], s.Lanes[id]
 	if l != nil && l.full() {
 		l.wanted = l.wanted || c.turns.Len() > c.exempt.Len()
-		if f := s.inList(&c.exempt); f != nil || l.spare >= l.Spare {
-			return f
+		f := s.inList(&c.exempt)
+		if f == nil && l.owesQueries() {
+			f = s.inList(&c.queries)
 		}
-		return s.inList(&c.idle)
+		if f == nil && l.spare < l.Spare {
+			f = s.inList(&c.idle)
+		}
+		return f
 	}
 	if l != nil && 2*l.queries < l.InFlight() && c.queriesFirst < maxPassedOver {
 		if f := s.inList(&c.queries); f != nil {

@@ -73,6 +73,33 @@ func TestQueriesGoFirstButStarveNobody(t *testing.T) {
 	}
 }
 
+func TestQueriesPassALaneThatWritesFill(t *testing.T) {
+	for most, want := range map[int]int{100: 15, 12: 12} {
+		l := &Lane{Limit: 10, Spare: 1, Queries: 5, Max: most}
+		q := &Queue[string]{Lanes: [Classes]*Lane{Normal: l}}
+		writes, write := seated(l, "w", false)
+		_, query := seated(l, "q", true)
+		_, lone := seated(l, "lone", false)
+		for range 10 {
+			q.Take(start, writes)
+		}
+		write(q, 20)
+		query(q, 20)
+		for w, _, _ := q.Pop(start); w != nil; w, _, _ = q.Pop(start) {
+			if w.Value != "q" {
+				t.Errorf("a write passed the limit")
+			}
+		}
+		if l.InFlight() != want {
+			t.Errorf("%d are in flight under a Max of %d, want %d", l.InFlight(), most, want)
+		}
+		lone(q, 1)
+		if w, _, _ := q.Pop(start); w == nil || w.Value != "lone" {
+			t.Errorf("got %v under a Max of %d, want the spare seat to be free still", w, most)
+		}
+	}
+}
+
 func TestSpareSeatsAreFreedOnlyIfTheLimitHasRoom(t *testing.T) {
 	l := &Lane{Limit: 1, Spare: 1}
 	q := &Queue[string]{Lanes: [Classes]*Lane{Normal: l}}

@@ -9,6 +9,9 @@ type Lane struct {
 	// them, creates that wait for the program's own webhook would hold every seat
 	// while the webhook's GET waits for one.
 	Spare int
+	// Queries is how many queries may be in flight even if the lane is full. With only a
+	// spare seat, the server would go idle while a webhook's GETs trickled out.
+	Queries int
 	// Max bounds the requests that the limit doesn't apply to.
 	Max int
 	// NewestFirst is how many of the next turns go to a flow's newest waiter. When
@@ -21,10 +24,15 @@ type Lane struct {
 	freed int
 }
 
+// Resize sets Limit, Spare and Queries.
+func (l *Lane) Resize(limit, spare, queries int) { l.Limit, l.Spare, l.Queries = limit, spare, queries }
+
 // InFlight returns the number of seats taken.
 func (l *Lane) InFlight() int { return l.regular + l.spare }
 
 func (l *Lane) full() bool { return l.regular >= l.Limit || l.InFlight() >= l.Limit+l.Spare }
+
+func (l *Lane) owesQueries() bool { return l.queries < l.Queries && l.regular < l.Max }
 
 // FreeSpares moves the holders of spare seats to regular ones, if the limit has room
 // for them. Otherwise four creates could keep every spare seat from their webhook.
@@ -72,7 +80,7 @@ func (r *Route) HasSeat() bool {
 		return true
 	case !r.Unlimited && r.Share.inFlight >= r.Share.Limit:
 		return false
-	case r.Unlimited && l.regular < l.Max:
+	case r.Unlimited && l.regular < l.Max, r.Query && l.owesQueries():
 		return true
 	default:
 		return !l.full() || r.inFlight == 0 && l.spare < l.Spare
@@ -120,7 +128,7 @@ func (s Seat[T]) count(n int) {
 func (q *Queue[T]) Take(now time.Time, f *Flow[T]) Seat[T] {
 	l := f.Lane
 	s := Seat[T]{flow: f}
-	if l != nil && !f.Unlimited && l.full() {
+	if l != nil && !f.Unlimited && l.full() && (!f.Query || !l.owesQueries()) {
 		s.spare, s.freed = true, l.freed
 	}
 	s.count(1)

@@ -43,6 +43,7 @@ type Capacity struct {
 type run struct {
 	since                  time.Time
 	from, served, rejected float64
+	repeats                float64 // rejections of a request that was sent just after one
 	worked                 float64 // the load that was being served until then
 }
 
@@ -145,6 +146,9 @@ func (c *Capacity) near(load int) bool { return float64(load) <= 1.25*c.accepted
 func (c *Capacity) Rejected(s Sample) {
 	now, load := s.Answered, float64(s.InFlight)
 	alone := s.Sent.Sub(c.rejectedAt) > s.Latency() // A full server rejects one after another.
+	if c.inARow > 0 && !s.Sent.Before(c.rejectedAt) {
+		c.run.repeats++
+	}
 	if now.Sub(c.rejectedAt) > memory {
 		c.stray, c.doubts, c.run = 0, 0, run{}
 	}

@@ -88,6 +88,14 @@ func (c *Controller) Spare() int {
 	}
 }
 
+// Queries returns how many reads may be in flight even if writes fill the limit.
+func (c *Controller) Queries() int {
+	if c.Capacity.Known() {
+		return 0
+	}
+	return c.Seats() / 2
+}
+
 // Reason returns why the limit last moved.
 func (c *Controller) Reason() Reason {
 	if c.Capacity.Seats() <= int(c.window) {

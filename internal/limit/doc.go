@@ -44,9 +44,10 @@
 // Several rejections close together set C to 90% of what the server accepted. AIMD
 // would keep hitting that capacity, and each hit costs a request a second, so each
 // probe that finds it again makes the next four times rarer. Rejections that go on
-// after C has halved don't depend on the load, and are tolerated. Slow requests get
-// that benefit of the doubt after one cut. If cut after cut gets nothing served, that
-// is an outage, and the first success returns C to the load that worked before it.
+// after C has halved don't depend on the load, and are tolerated, unless they come in
+// runs, as from a server that others have filled. Slow requests get that benefit of the
+// doubt after one cut. If cut after cut gets nothing served, that is an outage, and the
+// first success returns C to the load that worked before it.
 //
 // # Invariants
 //

@@ -98,6 +98,8 @@ func (c *Controller) conclude(now time.Time, m measure, shared bool) (proved boo
 			if shared {
 				c.cut.rest = restRounds / 4
 			}
+		case less < -math.Log(testCut)/4:
+			c.cut.rest = 2 // The two loads were too alike to compare. Let the load settle first.
 		case shared && !again && (chance > 0.1 || quicker > 0.1):
 			c.cut.failed = true // A busy server is noisy, and slow leases suggest a queue.
 		default:

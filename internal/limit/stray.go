@@ -36,8 +36,12 @@ func (c *Capacity) excuse() {
 
 // strays reports whether the run has enough rejections to take them for a gateway's.
 func (c *Capacity) strays() bool {
-	return c.run.rejected >= 4*math.Exp2(c.doubts) && c.run.rate() < maxStray
+	return c.run.rejected >= 4*math.Exp2(c.doubts) && c.run.rate() < maxStray && !c.run.clustered()
 }
+
+// clustered reports whether a rejection makes the next one likelier, which chance
+// doesn't. A server that others have filled is still full a moment later.
+func (r run) clustered() bool { return r.repeats >= maxStray*r.rejected }
 
 // enough returns the score that shows a capacity.
 func (c *Capacity) enough(s Sample) float64 {
@@ -75,7 +79,7 @@ func (c *Capacity) retest(s Sample, alone bool) (lifted bool) {
 // full server must not go on excusing what they cause each other.
 func (c *Capacity) doubt(now time.Time) {
 	if c.stray > 0 && !c.probing() && (c.Known() || now.Sub(c.cutAt) < unconfirmed) {
-		if c.doubts = min(c.doubts+1, 4); c.Known() {
+		if c.doubts = min(c.doubts+1, 4); c.Known() && c.run.clustered() {
 			c.stray = 0
 		}
 	}

@@ -94,8 +94,7 @@ func TestACapacityBehindAFlakyGateway(t *testing.T) {
 		r.flaky(0.05)
 		r.keep(r.client, 1000, 0, 20*sec, costing("pods", 0, 40*ms))
 		w := r.window(0, 20*sec, "")
-		// A known miss of 250, explained in docs/limits.md. This only keeps it from growing.
-		r.atLeast("requests a second", w.perSecond, 125)
+		r.atLeast("requests a second", w.perSecond, 250)
 		r.atMost("part rejected", w.rejected, 0.12)
 	})
 }
