@@ -43,7 +43,8 @@ type Capacity struct {
 type run struct {
 	since                  time.Time
 	from, served, rejected float64
-	repeats                float64 // rejections of a request that was sent just after one
+	repeats                float64 // rejections of a request that was sent after one, with no success between
+	lone                   float64 // rejections that came well after the last, and after a success
 	worked                 float64 // the load that was being served until then
 }
 
@@ -165,8 +166,10 @@ func (c *Capacity) Rejected(s Sample) {
 		c.seats = c.safe()
 		return
 	}
-	c.run.rejected++
-	if c.score++; c.score <= c.enough(s) || c.retest(s, alone) {
+	if c.run.rejected++; alone && c.inARow == 1 {
+		c.run.lone++
+	}
+	if c.score++; c.retest(s, alone) || c.score <= c.enough(s) {
 		return
 	}
 

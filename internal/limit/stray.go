@@ -14,6 +14,8 @@ const (
 	bunch, excused = 2, 0.25
 	// maxStray is the highest rate of rejections that can pass for a flaky gateway's.
 	maxStray = 0.3
+	// guessedStray is the rate that a retest assumes, until it has counted one.
+	guessedStray = maxStray / 2
 	// maxUnlucky strays in a row befall one request in 400, even at that rate.
 	maxUnlucky = 5
 )
@@ -64,22 +66,36 @@ func (c *Capacity) slow(latency time.Duration) bool { return c.trips(latency) > 
 
 // retest lifts a limit that hasn't cured the rejections of slow requests, once. To
 // halve the load and count again would take seconds, but a real capacity shows itself
-// again within one round trip. Rejections in a row may be an outage, if anything worked.
+// again within one round trip.
 func (c *Capacity) retest(s Sample, alone bool) (lifted bool) {
-	uncured := c.Known() && !c.probing() && !c.sinking() && (alone || c.run.worked == 0)
-	if !uncured || s.Waiting < floor || c.stray+c.doubts > 0 || !c.slow(cmp.Or(c.took, s.Answered.Sub(c.run.since))) {
+	if !c.Known() || s.Waiting < floor || c.stray+c.doubts > 0 || !c.slowUncured(s, alone) && !c.mixedUncured(s, alone) {
 		return false
 	}
 	c.Cut(s.Answered, int(c.run.from))
-	c.seats, c.stray = 0, maxStray/2
+	c.seats, c.stray = 0, guessedStray
 	return true
+}
+
+// slowUncured reports whether slow requests are rejected under the limit. Rejections
+// in a row may be an outage, if anything worked.
+func (c *Capacity) slowUncured(s Sample, alone bool) bool {
+	uncured := c.score > c.enough(s) && !c.probing() && !c.sinking() && (alone || c.run.worked == 0)
+	return uncured && c.slow(cmp.Or(c.took, s.Answered.Sub(c.run.since)))
+}
+
+// mixedUncured reports whether rejections keep coming one at a time, while slow
+// requests among the quick ones hold the seats. The mean latency is by Little's law.
+func (c *Capacity) mixedUncured(s Sample, alone bool) bool {
+	load := float64(s.InFlight)
+	mean := duration(s.Answered.Sub(c.run.since).Seconds() * load / (c.run.served + load))
+	return alone && c.run.lone >= bunch && 2*c.run.lone > c.run.rejected && mean > max(jump*c.took, nearPace)
 }
 
 // doubt is called when rejections exceed what was tolerated. Clients that share a
 // full server must not go on excusing what they cause each other.
 func (c *Capacity) doubt(now time.Time) {
 	if c.stray > 0 && !c.probing() && (c.Known() || now.Sub(c.cutAt) < unconfirmed) {
-		if c.doubts = min(c.doubts+1, 4); c.Known() && c.run.clustered() {
+		if c.doubts = min(c.doubts+1, 4); c.stray == guessedStray || c.Known() && c.run.clustered() {
 			c.stray = 0
 		}
 	}

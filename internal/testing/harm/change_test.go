@@ -117,6 +117,14 @@ func TestSlowWebhookBehindAFlakyGateway(t *testing.T) {
 	})
 }
 
+// The quick calls make the server look quick, while the slow ones fill a small limit.
+func TestWebhookOnSomeCallsBehindAFlakyGateway(t *testing.T) {
+	compare(t, roomy().away(3*ms), func(r *run) {
+		r.flaky(0.06)
+		r.pool(r.client, 150, 4000, partlyHooked(3, 300*ms))
+	})
+}
+
 // A stock client ends each of these calls with a few milliseconds to spare.
 func TestFirstBurstHasNoTimeToSpare(t *testing.T) {
 	compare(t, roomy(), bulk(100, within(2050*ms, costing("pods", ms, 2*sec))))
