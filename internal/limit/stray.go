@@ -86,7 +86,7 @@ func (c *Capacity) slowUncured(s Sample, alone bool) bool {
 // mixedUncured reports whether rejections keep coming one at a time, while slow
 // requests among the quick ones hold the seats. The mean latency is by Little's law.
 func (c *Capacity) mixedUncured(s Sample, alone bool) bool {
-	load := float64(s.InFlight)
+	load := min(float64(s.InFlight), c.accepted+1) // A probe has only just gone higher.
 	mean := duration(s.Answered.Sub(c.run.since).Seconds() * load / (c.run.served + load))
 	return alone && c.run.lone >= bunch && 2*c.run.lone > c.run.rejected && mean > max(jump*c.took, nearPace)
 }
