@@ -66,16 +66,19 @@ func floodIsNamedAndFixed(s site) {
 	s.repeat(125, s.creates(s.User()))
 	// The victim's next Pod keeps asking for the lease.
 	leases := s.client(s.Other()).CoordinationV1().Leases(namespace)
-	s.repeat(1, func(ctx context.Context, _ int) error {
+	ask := func(ctx context.Context, _ int) error {
 		_, err := leases.Get(ctx, "checkout", metav1.GetOptions{})
 		return err
-	})
+	}
+	s.repeat(1, ask)
 
 	r := s.report(s.Nobody(), top.LevelFull, "user") // from the default sample, of 5 s
 	if c := r.Clients[0]; r.Levels[0].Name != "tenants" || c.User != "user" || c.Operations[0] != "create configmaps" ||
 		len(r.Leases) == 0 || r.Leases[0].User != "other" {
 		s.Fatalf("got %+v", r)
 	}
+	// A short sample can fall between two calls of one Pod, so another asks out of step.
+	s.repeat(1, ask)
 	s.awaitLoss(victim)
 
 	monitor := must(s.CertUser("monitor", "system:monitoring"))(s)
