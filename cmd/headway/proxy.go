@@ -16,8 +16,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/cmd/headway/internal/proxy"
 	"github.com/headway/headway/headwayenv"
-	"github.com/headway/headway/internal/proxy"
 )
 
 func newProxyCommand() *cobra.Command {

@@ -7,8 +7,8 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 
-	"github.com/headway/headway/internal/child"
-	"github.com/headway/headway/internal/proxy"
+	"github.com/headway/headway/cmd/headway/internal/child"
+	"github.com/headway/headway/cmd/headway/internal/proxy"
 )
 
 func newRunCommand() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/headway/headway/internal/proxy"
+	"github.com/headway/headway/cmd/headway/internal/proxy"
 	"github.com/headway/headway/internal/top"
 )
 

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/headway/headway/internal/child"
-	"github.com/headway/headway/internal/proxy/terraform"
+	"github.com/headway/headway/cmd/headway/internal/child"
+	"github.com/headway/headway/cmd/headway/internal/proxy/terraform"
 )
 
 // Which kubeconfig is safe for Terraform depends on the folder that it runs in, and

@@ -13,9 +13,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/cmd/headway/internal/child"
+	"github.com/headway/headway/cmd/headway/internal/proxy/terraform"
 	"github.com/headway/headway/headwayenv"
-	"github.com/headway/headway/internal/child"
-	"github.com/headway/headway/internal/proxy/terraform"
 )
 
 // RunOptions configure [Run].

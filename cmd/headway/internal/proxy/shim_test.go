@@ -7,7 +7,7 @@ import (
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/headway/headway/internal/proxy/terraform"
+	"github.com/headway/headway/cmd/headway/internal/proxy/terraform"
 )
 
 // The block is safe beside a context that has a plug-in, and not beside one with a token.
