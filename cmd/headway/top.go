@@ -14,7 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/headway/headway/cmd/headway/internal/proxy"
-	"github.com/headway/headway/internal/top"
+	"github.com/headway/headway/cmd/headway/internal/top"
 )
 
 const shortestSample, defaultSample, longestSample = time.Second, 5 * time.Second, time.Hour

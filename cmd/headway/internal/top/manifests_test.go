@@ -100,7 +100,7 @@ func TestAnyNameStaysOneStringInYAML(t *testing.T) {
 }
 
 func TestDeployedRoleIsThePrintedOne(t *testing.T) {
-	data, err := os.ReadFile("../../deploy/components/top-role/role.yaml")
+	data, err := os.ReadFile("../../../../deploy/components/top-role/role.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
