@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/headway/headway/internal/explain"
-	"github.com/headway/headway/internal/explain/render"
+	"github.com/headway/headway/cmd/headway/internal/explain"
+	"github.com/headway/headway/cmd/headway/internal/explain/render"
 )
 
 // findingStatus is the exit status that --fail-on asks for. An error is 1.

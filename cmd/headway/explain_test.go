@@ -10,7 +10,7 @@ import (
 )
 
 func explainSample(name string) string {
-	return filepath.Join("..", "..", "internal", "explain", "testdata", "samples", name)
+	return filepath.Join("internal", "explain", "testdata", "samples", name)
 }
 
 func runExplain(t *testing.T, stdin string, args ...string) (stdout, stderr string, status int) {

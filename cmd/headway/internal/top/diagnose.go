@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/headway/headway/internal/flowcontrol"
+	"github.com/headway/headway/cmd/headway/internal/flowcontrol"
 )
 
 const (

@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/headway/headway/cmd/headway/internal/flowcontrol"
 	"github.com/headway/headway/internal/english"
-	"github.com/headway/headway/internal/explain/words"
-	"github.com/headway/headway/internal/flowcontrol"
 )
 
 func (d diagnosis) levelFull(l Level, culprit string) Finding {
@@ -88,9 +87,9 @@ func describe(l Level) string {
 		facts = append(facts, "has a queue of "+amount(l.Waiting)+" on average")
 	}
 	if l.WaitSeconds >= fullMeanWait.Seconds() {
-		facts = append(facts, "makes a request wait "+words.Seconds(l.WaitSeconds))
+		facts = append(facts, "makes a request wait "+english.Seconds(l.WaitSeconds))
 	} else if l.LongestWaitSeconds >= fullMeanWait.Seconds() {
-		facts = append(facts, "made a request wait "+words.Seconds(l.LongestWaitSeconds))
+		facts = append(facts, "made a request wait "+english.Seconds(l.LongestWaitSeconds))
 	}
 	if l.RejectedPerSecond > 0 {
 		facts = append(facts, "rejects "+amount(l.RejectedPerSecond)+" a second")
@@ -180,7 +179,7 @@ func slowWebhook(name string, t flowcontrol.Timing) Finding {
 		Cause: SlowWebhook, Impact: Delay, Thin: t.Count < slowCalls,
 		Title: "The admission webhook " + quote(name) + " is slow",
 		Explanation: fmt.Sprintf("It took %s on average, over %s. A write holds its seat for all that time, whoever sent it.",
-			words.Seconds(t.Mean()), english.Count(int(t.Count), "call")),
+			english.Seconds(t.Mean()), english.Count(int(t.Count), "call")),
 		Fixes: []Fix{
 			{Text: "Look at the webhook's Pods: their CPU limit, their number, and what they call."},
 			{Text: "Send it fewer requests, with narrower rules, selectors or matchConditions, and lower its timeoutSeconds. Leave Leases out of its rules."},
@@ -193,7 +192,7 @@ func slowEtcd(t flowcontrol.Timing) Finding {
 		Cause: SlowEtcd, Impact: Delay, Thin: t.Count < slowCalls,
 		Title: "etcd is slow",
 		Explanation: fmt.Sprintf("Reading or writing one key took %s on average, over %s. "+
-			"The apiserver measures this itself, so one that is short of CPU looks the same.", words.Seconds(t.Mean()), english.Count(int(t.Count), "call")),
+			"The apiserver measures this itself, so one that is short of CPU looks the same.", english.Seconds(t.Mean()), english.Count(int(t.Count), "call")),
 		Fixes: []Fix{
 			{Text: "Look at etcd's disk (etcd_disk_wal_fsync_duration_seconds), size and leader changes, and at the control plane's CPU."},
 			{Text: "On a managed cluster, give this report to the provider."},
@@ -208,7 +207,7 @@ func (d diagnosis) slowWrites(writes demand) Finding {
 		Cause: SlowWrites, Impact: Delay, Thin: true,
 		Title: "Writes are slow, and the sample doesn't show why",
 		Explanation: fmt.Sprintf("Writes, mostly to %s, have held their seats for up to %s. The usual causes are an admission webhook and etcd.",
-			mostly, words.Duration(writes.longest.executing)),
+			mostly, english.Duration(writes.longest.executing)),
 		Fixes: []Fix{{Text: "Sample for longer, since the metrics count a call only once it ends.", Command: d.command("--for", "40s")}},
 	}
 	if d.rec.forbidden(metrics) {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/headway/headway/internal/explain/mask"
-	"github.com/headway/headway/internal/explain/words"
+	"github.com/headway/headway/cmd/headway/internal/mask"
+	"github.com/headway/headway/internal/english"
 )
 
 // frame draws r as height lines, none wider than the style allows.
@@ -22,7 +22,7 @@ func frame(r *Report, style Style, height int) []string {
 	} else if r.Verdict.Thin {
 		headline += " (thin evidence)"
 	}
-	clock := fmt.Sprintf("  last %s  %s", words.Seconds(math.Round(r.Sample.Seconds)), r.Sample.End.Local().Format("15:04:05"))
+	clock := fmt.Sprintf("  last %s  %s", english.Seconds(math.Round(r.Sample.Seconds)), r.Sample.End.Local().Format("15:04:05"))
 	title := clip(mask.Printable("headway top  "+r.Sample.Server), style.Width-cells(clock))
 	head := []string{line(faint, title+strings.Repeat(" ", max(style.Width-cells(title+clock), 0))+clock)}
 	wrapped := style.wrap("", headline)

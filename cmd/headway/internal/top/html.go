@@ -5,7 +5,7 @@ import (
 	"html/template"
 	"io"
 
-	"github.com/headway/headway/internal/explain/mask"
+	"github.com/headway/headway/cmd/headway/internal/mask"
 	"github.com/headway/headway/internal/theme"
 )
 

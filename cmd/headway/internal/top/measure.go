@@ -9,7 +9,7 @@ import (
 
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 
-	"github.com/headway/headway/internal/flowcontrol"
+	"github.com/headway/headway/cmd/headway/internal/flowcontrol"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 
-	"github.com/headway/headway/internal/explain/mask"
-	"github.com/headway/headway/internal/flowcontrol"
+	"github.com/headway/headway/cmd/headway/internal/flowcontrol"
+	"github.com/headway/headway/cmd/headway/internal/mask"
 )
 
 // A recording is what the server has answered. It has no clock, lock or I/O.

@@ -8,7 +8,7 @@ import (
 
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 
-	"github.com/headway/headway/internal/flowcontrol"
+	"github.com/headway/headway/cmd/headway/internal/flowcontrol"
 )
 
 // stalledAfter is how long a write executes before something must be holding it.

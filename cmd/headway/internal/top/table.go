@@ -7,9 +7,8 @@ import (
 
 	"golang.org/x/text/width"
 
+	"github.com/headway/headway/cmd/headway/internal/mask"
 	"github.com/headway/headway/internal/english"
-	"github.com/headway/headway/internal/explain/mask"
-	"github.com/headway/headway/internal/explain/words"
 )
 
 // A table is a part of a report, ready for any of the views. Its cells are printable.
@@ -105,7 +104,7 @@ func secondsOrDash(s float64) string {
 	if s < 0.001 {
 		return "-"
 	}
-	return words.Seconds(s)
+	return english.Seconds(s)
 }
 
 // lines lays t out as a header and then its rows. If they are wider than limit,

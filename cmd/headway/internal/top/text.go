@@ -9,7 +9,7 @@ import (
 	"unicode"
 	"unicode/utf16"
 
-	"github.com/headway/headway/internal/explain/mask"
+	"github.com/headway/headway/cmd/headway/internal/mask"
 )
 
 // A Style says how text may be laid out.

@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/headway/headway/cmd/headway/internal/mask"
 	"github.com/headway/headway/internal/english"
-	"github.com/headway/headway/internal/explain/mask"
-	"github.com/headway/headway/internal/explain/words"
 )
 
 func quote(name string) string { return `"` + name + `"` }
@@ -68,7 +67,7 @@ func qualifiers(f Finding) []string {
 }
 
 func sampleSummary(s Sample) string {
-	summary := fmt.Sprintf("Sampled %s for %s.", s.Server, words.Seconds(s.Seconds))
+	summary := fmt.Sprintf("Sampled %s for %s.", s.Server, english.Seconds(s.Seconds))
 	if s.Requests > 0 {
 		summary += fmt.Sprintf(" The ranking of users is a sample: %s in %s.", english.Count(s.Requests, "row"), english.Count(s.Dumps, "dump"))
 	}
