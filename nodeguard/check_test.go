@@ -13,7 +13,6 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	fakecloud "k8s.io/cloud-provider/fake"
 
-	"github.com/headway/headway"
 	"github.com/headway/headway/nodeguard"
 )
 
@@ -105,51 +104,18 @@ func TestTheCheckNeverOverrulesAProviderThatFindsTheVM(t *testing.T) {
 }
 
 func TestANodeInDoubtIsKeptAndReportedAsStuck(t *testing.T) {
-	for because, opts := range map[string]func(*testing.T) nodeguard.Options{
-		"the provider ID is empty": func(*testing.T) nodeguard.Options {
-			return nodeguard.Options{CheckID: (&vm{err: errors.New("the provider ID is empty")}).check}
-		},
-		"the provider": func(t *testing.T) nodeguard.Options { return nodeguard.Options{Pacer: newPacer(t)} },
-	} {
-		synctest.Test(t, func(t *testing.T) {
-			guard, node := wrap(t, answering(false, nil), opts(t)), newNode("vm", day)
-			for start := time.Now(); time.Since(start) < 20*time.Minute; {
-				_, err := askAfter(pass, guard, node)
-				wantRefused(t, err, because)
-				if time.Since(start) < 15*time.Minute && guard.Refusals()["stuck"] > 0 {
-					t.Fatalf("stuck after %v", time.Since(start))
-				}
-			}
-			if guard.Refusals()["stuck"] == 0 {
-				t.Errorf("Refusals = %v after 20 minutes", guard.Refusals())
-			}
-		})
-	}
-}
-
-func TestUnrelatedReadsDoNotVouchForAListingOlderThanTheNode(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		pacer := newPacer(t)
-		read := func(name string) {
-			_ = pacer.Do(t.Context(), headway.Request{Host: "cloud", Read: name}, func(a headway.Attempt) headway.Answer {
-				if name == "" {
-					a.Witness()
-				}
-				return headway.Answer{}
-			})
+		const because = "the provider ID is empty"
+		guard, node := wrap(t, answering(false, nil), nodeguard.Options{CheckID: (&vm{err: errors.New(because)}).check}), newNode("vm", day)
+		for start := time.Now(); time.Since(start) < 20*time.Minute; {
+			_, err := askAfter(pass, guard, node)
+			wantRefused(t, err, because)
+			if time.Since(start) < 15*time.Minute && guard.Refusals()["stuck"] > 0 {
+				t.Fatalf("stuck after %v", time.Since(start))
+			}
 		}
-		read("vms")
-		guard, node := wrap(t, answering(false, nil), nodeguard.Options{Pacer: pacer}), newNode("vm", 0)
-		var err error
-		for range 30 {
-			read("")
-			_, err = askAfter(2*time.Minute, guard, node)
-			wantRefused(t, err, "the provider")
-		}
-		wantRefused(t, err, "no instances since the Node was new")
-		read("vms")
-		if _, err := askAfter(2*time.Minute, guard, node); err != nil {
-			t.Errorf("after a new listing: %v", err)
+		if guard.Refusals()["stuck"] == 0 {
+			t.Errorf("Refusals = %v after 20 minutes", guard.Refusals())
 		}
 	})
 }

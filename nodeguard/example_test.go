@@ -11,24 +11,21 @@ import (
 	cloudprovider "k8s.io/cloud-provider"
 	"k8s.io/cloud-provider/fake"
 
-	"github.com/headway/headway"
-	"github.com/headway/headway/httpclient"
 	"github.com/headway/headway/nodeguard"
 )
 
 // newProvider stands for a provider whose cache has lost every instance.
-func newProvider(*http.Client) cloudprovider.Interface {
+func newProvider() cloudprovider.Interface {
 	return &fake.Cloud{EnableInstancesV2: true}
 }
 
 func ExampleWrap() {
 	factory := func(io.Reader) (cloudprovider.Interface, error) {
-		pacer, err := headway.New(headway.Policy{})
-		if err != nil {
-			return nil, err
+		// For Azure and EC2, vmcheck.New and ec2check.New return such a function.
+		readInstance := func(ctx context.Context, providerID string) (exists, stopped bool, err error) {
+			return false, false, nil
 		}
-		client := &http.Client{Transport: httpclient.Wrap(nil, httpclient.WithPacer(pacer))}
-		return nodeguard.Wrap(newProvider(client), nodeguard.Options{Pacer: pacer})
+		return nodeguard.Wrap(newProvider(), nodeguard.Options{CheckID: readInstance})
 	}
 	// A program passes factory to cloudprovider.RegisterCloudProvider.
 	cloud, _ := factory(nil)
@@ -41,7 +38,7 @@ func ExampleWrap() {
 }
 
 func ExampleWrap_check() {
-	provider := newProvider(nil)
+	provider := newProvider()
 	getVM := func(context.Context, string) (status int, err error) { return http.StatusOK, nil }
 
 	guard, _ := nodeguard.Wrap(provider, nodeguard.Options{

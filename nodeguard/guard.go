@@ -1,7 +1,6 @@
 package nodeguard
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -14,9 +13,8 @@ import (
 
 type guard struct {
 	Options
-	refused  [reasons]atomic.Uint64
-	calls    calls
-	noRecord bool // HEADWAY=off, so the Pacer sees no reads
+	refused [reasons]atomic.Uint64
+	calls   calls
 
 	// mu is never held across a call to the provider or to a check.
 	mu     sync.Mutex
@@ -37,11 +35,8 @@ type answer struct {
 	id  string // for InstanceID
 	err error
 
-	byCheck bool // the direct check says yes, and the provider doesn't
-	// A late answer is judged by the visit that asked for it, and by the Pacer's
-	// record as it was then.
-	visit visit
-	doubt *refusal
+	byCheck bool  // the direct check says yes, and the provider doesn't
+	visit   visit // the one that asked, by which a late answer is judged too
 }
 
 func (a answer) missing() bool {
@@ -64,11 +59,8 @@ func (g *guard) exists(ctx context.Context, method string, node *v1.Node, ask fu
 	}
 
 	a, slow := g.calls.await(ctx, questionOf(method, node), func() answer {
-		// Evidence that comes after the answer says nothing about it, and the
-		// provider's own call may fail a read. So the record must hold before and after.
-		before := g.recordDoubt(v)
 		a := ask()
-		a.visit, a.doubt = v, cmp.Or(g.recordDoubt(v), before)
+		a.visit = v
 		return a
 	})
 	switch {
@@ -89,16 +81,13 @@ func (g *guard) exists(ctx context.Context, method string, node *v1.Node, ask fu
 // confirm returns the provider's "doesn't exist" if the evidence bears it out.
 func (g *guard) confirm(ctx context.Context, node *v1.Node, a answer) answer {
 	seen, checkErr := g.check(ctx, node)
-	if checkErr != nil {
-		a.doubt = refuse(unconfirmed, "the provider misses its instance, but the direct check failed: %w", checkErr)
-	}
 
 	var refusal *refusal
 	g.mu.Lock()
 	if seen.exists {
 		refusal = g.ledger.found(&a.visit, time.Now(), seen.stopped)
 	} else if refusal = g.ledger.missed(&a.visit, time.Now(), checkErr); refusal == nil {
-		refusal = g.ledger.decide(&a.visit, time.Now(), a.doubt)
+		refusal = g.ledger.decide(&a.visit, time.Now(), checkErr)
 	}
 	g.mu.Unlock()
 

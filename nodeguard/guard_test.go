@@ -46,13 +46,13 @@ func wantRefused(t *testing.T, err error, because string) {
 
 func TestWrapNamesWhatIsWrong(t *testing.T) {
 	for want, opts := range map[string]nodeguard.Options{
-		"set Pacer or Check": {},
-		"Grace is -1s":       {Check: gone, Grace: -time.Second},
-		"Hold is 600h":       {Check: gone, Hold: 600 * time.Hour},
-		"Backoff is -1ns":    {Check: gone, Backoff: -1},
-		"Timeout is -1ns":    {Check: gone, Timeout: -1},
-		"keep one":           {Check: gone, CheckID: (&vm{}).check},
-		"BrakeAt is -1":      {Check: gone, BrakeAt: -1},
+		"CheckID: vmcheck.New(credential, options),": {},
+		"Grace is -1s":    {Check: gone, Grace: -time.Second},
+		"Hold is 600h":    {Check: gone, Hold: 600 * time.Hour},
+		"Backoff is -1ns": {Check: gone, Backoff: -1},
+		"Timeout is -1ns": {Check: gone, Timeout: -1},
+		"keep one":        {Check: gone, CheckID: (&vm{}).check},
+		"BrakeAt is -1":   {Check: gone, BrakeAt: -1},
 	} {
 		if guard, err := nodeguard.Wrap(&provider{}, opts); guard != nil || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Wrap = %v, %v, want an error that says %q", guard, err, want)
@@ -176,7 +176,7 @@ func TestOnlyTheCheckFailsFast(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pacer := newPacer(t)
 		read := func(ctx context.Context) error {
-			return pacer.Do(ctx, headway.Request{Host: "cloud", Read: "vms"}, func(a headway.Attempt) headway.Answer {
+			return pacer.Do(ctx, headway.Request{Host: "cloud"}, func(a headway.Attempt) headway.Answer {
 				if a.Number > 1 {
 					return headway.Answer{}
 				}
@@ -191,22 +191,6 @@ func TestOnlyTheCheckFailsFast(t *testing.T) {
 		}}, nodeguard.Options{Check: func(ctx context.Context, _ *v1.Node) (bool, error) { return false, read(ctx) }})
 		_, err := askAfter(0, guard, newNode("vm", day))
 		wantRefused(t, err, "the direct check failed")
-	})
-}
-
-func TestEvidenceMustComeBeforeTheAnswer(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		pacer := newPacer(t)
-		// It answers from its old cache, while a refresh that would find the VM completes.
-		guard := wrap(t, &provider{has: func(ctx context.Context, _ string) (bool, error) {
-			err := pacer.Do(ctx, headway.Request{Host: "cloud", Read: "vms"}, func(headway.Attempt) headway.Answer { return headway.Answer{} })
-			time.Sleep(pass)
-			return false, err
-		}}, nodeguard.Options{Pacer: pacer})
-		node := newNode("vm", day)
-		_, _ = askAfter(0, guard, node)
-		_, err := askAfter(time.Minute, guard, node)
-		wantRefused(t, err, "no refresh")
 	})
 }
 
@@ -276,51 +260,42 @@ func TestASlowProviderHoldsUpNoOtherNode(t *testing.T) {
 	})
 }
 
-// Whatever the provider's listings do and whenever it is asked, a live Node that
-// they would hold isn't let go, and a gone one is once they work.
+// Whatever the provider's listings and the check do, and whenever the guard is asked,
+// a live Node isn't let go. A gone one is, once the check works.
 func TestOnlyAGoneVMIsLetGo(t *testing.T) {
 	type step struct {
-		Wait                time.Duration
-		Refresh, Throttled  bool
-		OtherRead, FailsToo bool
-		Node                int
+		Wait                             time.Duration
+		Listed, ListingFails, CheckFails bool
+		Node                             int
 	}
 	steps := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) step {
 		flag := func() bool { return rapid.Bool().Draw(t, "flag") }
 		wait := rapid.SampledFrom([]time.Duration{0, time.Second, pass, 31 * time.Second, 3 * time.Minute}).Draw(t, "wait")
-		return step{wait, flag(), flag(), flag(), flag(), rapid.IntRange(0, 3).Draw(t, "node")}
+		return step{wait, flag(), flag(), flag(), rapid.IntRange(0, 3).Draw(t, "node")}
 	}), 1, 35)
+	failure := func(fails bool) error {
+		if fails {
+			return errors.New("throttled")
+		}
+		return nil
+	}
 	rapid.Check(t, func(rt *rapid.T) {
 		script := steps.Draw(rt, "steps")
 		rapid.SyncTest(rt, func(rt *rapid.T) {
-			pacer := newPacer(t)
-			read := func(name string, fails bool) {
-				answer := headway.Answer{}
-				if fails {
-					answer.Outcome = headway.Failed
-				}
-				_ = pacer.Do(context.Background(), headway.Request{Host: "cloud", Read: name}, func(headway.Attempt) headway.Answer { return answer })
-			}
-			now, complete := step{}, true
+			var now step
 			guard := wrap(t, &provider{has: func(_ context.Context, name string) (bool, error) {
-				if now.Refresh {
-					read("vms", now.Throttled)
-					complete = !now.Throttled
-				}
-				return complete && name != "0", nil
-			}}, nodeguard.Options{Pacer: pacer, Hold: time.Second})
+				return now.Listed && name != "0", failure(now.ListingFails)
+			}}, nodeguard.Options{Hold: time.Second, Check: func(_ context.Context, node *v1.Node) (bool, error) {
+				return !now.CheckFails && node.Name != "0", failure(now.CheckFails)
+			}})
 			nodes := []*v1.Node{newNode("0", day), newNode("1", day), newNode("2", day), newNode("3", day)}
 			for _, now = range script {
-				if now.OtherRead {
-					read("disks", now.FailsToo)
-				}
 				if exists, err := askAfter(now.Wait, guard, nodes[now.Node]); !exists && err == nil && now.Node != 0 {
 					rt.Fatalf("let live Node %d go", now.Node)
 				}
 			}
-			now = step{Refresh: true}
+			now = step{}
 			for range 10 * time.Minute / pass {
-				read("disks", false)
 				if _, err := askAfter(pass, guard, nodes[0]); err == nil {
 					return
 				}

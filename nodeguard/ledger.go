@@ -99,10 +99,8 @@ type visit struct {
 	began            time.Time
 
 	// The rest is set only if the Node was missing when the visit began.
-	entry     *entry
-	since     time.Time // evidence must be newer than this
-	graceEnds time.Time
-	braked    bool
+	entry  *entry
+	braked bool
 }
 
 // open begins a visit, or refuses it without asking the provider.
@@ -132,11 +130,6 @@ func (l *ledger) open(node *v1.Node, now time.Time) (visit, *refusal) {
 	}
 	if !e.missed.IsZero() {
 		v.entry, v.braked = e, l.braked(e, now)
-		v.since = slices.MaxFunc([]time.Time{e.missed, e.graceEnds}, time.Time.Compare)
-		v.graceEnds = e.graceEnds
-		if v.braked {
-			v.since = slices.MaxFunc([]time.Time{v.since, e.holdEnds}, time.Time.Compare)
-		}
 	}
 	return v, nil
 }
@@ -189,10 +182,11 @@ func (l *ledger) missed(v *visit, now time.Time, checkErr error) *refusal {
 	return l.keep(e, now, r)
 }
 
-// decide ends a visit with the verdict on the evidence. Nil lets the Node go.
-func (l *ledger) decide(v *visit, now time.Time, doubt *refusal) *refusal {
+// decide ends a visit once the direct check has missed the instance too, or failed. Nil lets the Node go.
+func (l *ledger) decide(v *visit, now time.Time, checkErr error) *refusal {
 	e := v.entry
-	if doubt != nil {
+	if checkErr != nil {
+		doubt := refuse(unconfirmed, "the provider misses its instance, but the direct check failed: %w", checkErr)
 		if e.doubted = cmp.Or(e.doubted, now); now.Sub(e.doubted) >= stuckAfter {
 			doubt.reason = stuck
 		}

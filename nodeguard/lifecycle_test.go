@@ -25,7 +25,7 @@ func TestFailedListingsDeleteOnlyWhatIsGone(t *testing.T) {
 					w.Error("the fault deletes no Node")
 				}
 			})
-			eachWorld(t, guarded[:2], func(w *world) {
+			eachWorld(t, guarded[:1], func(w *world) {
 				names := w.add("vm", 90, day)
 				w.api.Fail(fault)
 				// Past the brake's hold, so that only the lack of evidence keeps them.
@@ -55,21 +55,13 @@ func TestAnHoursThrottleDeletesNothing(t *testing.T) {
 	}
 }
 
-// within returns the documented time for the world's source of evidence.
-func (w *world) within(check, record time.Duration) time.Duration {
-	if w.check {
-		return check
-	}
-	return record
-}
-
-func TestALongLivedCacheDelaysRemovalByItsLifetime(t *testing.T) {
+func TestALongLivedCacheDoesNotDelayRemoval(t *testing.T) {
 	for _, ttl := range []time.Duration{31 * time.Second, 91 * time.Second, 10 * time.Minute} {
 		eachWorld(t, guarded[:1], func(w *world) {
 			w.client.TTL = ttl
 			names := w.add("vm", 2, day)
 			w.api.Remove(names[0])
-			w.wantDeletedAfter(90*time.Second+ttl+150*time.Second, names[0])
+			w.wantDeletedAfter(30*time.Second, names[0])
 		})
 	}
 }
@@ -79,7 +71,7 @@ func TestAGoneVMIsRemovedInTheDocumentedTime(t *testing.T) {
 		names := w.add("vm", 5, day)
 		w.api.Remove(names[1], names[3])
 		w.wantDeletedAfter(25 * time.Second)
-		w.wantDeletedAfter(w.within(30*time.Second, 90*time.Second)-25*time.Second, names[1], names[3])
+		w.wantDeletedAfter(pass, names[1], names[3])
 	})
 }
 
@@ -113,7 +105,7 @@ func TestANewNodeWithNoVMGoesAfterItsGrace(t *testing.T) {
 		names := w.add("new", 1, 0)
 		w.api.Remove(names...)
 		w.wantDeletedAfter(4*time.Minute + 55*time.Second)
-		w.wantDeletedAfter(pass+w.within(0, 90*time.Second), names...)
+		w.wantDeletedAfter(pass, names...)
 	})
 }
 
@@ -161,7 +153,7 @@ func TestAPoolThatIsGoneGoesAfterTheHold(t *testing.T) {
 		pool := w.add("pool", 50, day)
 		w.api.Remove(pool...)
 		w.wantDeletedAfter(10 * time.Minute)
-		w.wantDeletedAfter(w.within(30*time.Second, 3*time.Minute), pool...)
+		w.wantDeletedAfter(30*time.Second, pool...)
 		if w.guard.Refusals()["brake"] < 50 {
 			w.Errorf("Refusals = %v, want the brake to have held each Node", w.guard.Refusals())
 		}
@@ -184,7 +176,7 @@ func TestRefusedNodesCostATenthOfTheCalls(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachWorld(t, guarded[:2], func(w *world) {
+			eachWorld(t, guarded[:1], func(w *world) {
 				cause(w)
 				w.wantDeletedAfter(span - pass)
 				calls, everyPass := w.provider.calls.Load(), int64(nodes*span/pass)

@@ -10,15 +10,18 @@ import (
 	"github.com/go-logr/logr"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/informers"
-
-	"github.com/headway/headway"
 )
 
 // maxWait bounds the options, so that a wrong unit can't keep dead Nodes for ever.
 const maxWait = 24 * time.Hour
 
-// Options configures [Wrap]. It needs a source of evidence: CheckID, Check or, as a
-// last resort, Pacer. In every other field, zero means the default.
+var errNoCheck = errors.New(`a direct check is required, since only a read of the instance itself shows that it is gone. Add one of these lines to Options:
+	CheckID: vmcheck.New(credential, options), // Azure: github.com/headway/headway/azure/vmcheck
+	CheckID: ec2check.New(ec2.NewFromConfig(cfg)), // AWS: github.com/headway/headway/awssdk/ec2check
+	CheckID: func(ctx context.Context, providerID string) (exists, stopped bool, err error) { /* read that one instance */ },`)
+
+// Options configures [Wrap]. It needs one direct check: CheckID or Check. In every
+// other field, zero means the default.
 type Options struct {
 	// CheckID asks the cloud about one provider ID, past every cache. It must return
 	// an error whenever it can't tell. It is called when the provider misses an
@@ -29,9 +32,6 @@ type Options struct {
 	// Under the older Instances interface, node may have only a name or only a
 	// provider ID.
 	Check func(ctx context.Context, node *v1.Node) (exists bool, err error)
-	// Pacer is the one that the provider's cloud clients use. Without a check, its
-	// record is the evidence: see [headway.Pacer.ReadSince].
-	Pacer *headway.Pacer
 
 	// Informers is where the guard finds the Nodes of a provider without InstancesV2.
 	// Set it if only the node lifecycle controller gets the guard, so that nothing
@@ -62,8 +62,8 @@ type Options struct {
 func (o Options) withDefaults() (Options, error) {
 	var errs []error
 	switch {
-	case o.CheckID == nil && o.Check == nil && o.Pacer == nil:
-		errs = append(errs, errors.New("no source of evidence: set Pacer or Check or CheckID"))
+	case o.CheckID == nil && o.Check == nil:
+		errs = append(errs, errNoCheck)
 	case o.CheckID != nil && o.Check != nil:
 		errs = append(errs, errors.New("both Check and CheckID are set: keep one"))
 	}

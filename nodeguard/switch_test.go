@@ -1,40 +1,42 @@
 package nodeguard_test
 
 import (
-	"context"
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
-
 	"github.com/headway/headway/nodeguard"
 )
 
-func TestOffKeepsLiveNodesButNotDeadOnes(t *testing.T) {
-	there := func(context.Context, *v1.Node) (bool, error) { return true, nil }
-	for name, c := range map[string]struct {
-		variable string
-		check    func(context.Context, *v1.Node) (bool, error)
-		deleted  bool
-	}{
-		"on, with an empty record":      {"on", nil, false},
-		"off, so the record is empty":   {"off", nil, true},
-		"off, and the check finds a VM": {"off", there, false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Setenv("HEADWAY", c.variable)
-			synctest.Test(t, func(t *testing.T) {
-				guard := wrap(t, answering(false, nil), nodeguard.Options{Pacer: newPacer(t), Check: c.check})
-				node, deleted := newNode("a", time.Hour), false
-				for pass := 0; pass < 1000 && !deleted; pass++ {
-					exists, err := askAfter(5*time.Second, guard, node)
-					deleted = !exists && err == nil
+// An operator switches pacing off during a throttle, which is when the guard is needed.
+func TestSwitchingPacingOffChangesNothing(t *testing.T) {
+	for _, mode := range []string{"on", "off"} {
+		for name, c := range map[string]struct {
+			vm      vm
+			deleted bool
+		}{
+			"the check finds the VM": {vm{exists: true}, false},
+			"the check is throttled": {vm{err: errors.New("throttled")}, false},
+			"the VM is gone":         {vm{}, true},
+		} {
+			t.Run(mode+"/"+name, func(t *testing.T) {
+				t.Setenv("HEADWAY", mode)
+				if _, err := nodeguard.Wrap(answering(false, nil), nodeguard.Options{}); err == nil {
+					t.Error("Wrap made a guard with no check")
 				}
-				if deleted != c.deleted {
-					t.Errorf("deleted is %v, want %v", deleted, c.deleted)
-				}
+				synctest.Test(t, func(t *testing.T) {
+					guard := wrap(t, answering(false, nil), nodeguard.Options{CheckID: c.vm.check})
+					node, deleted := newNode("a", time.Hour), false
+					for i := 0; i < 1000 && !deleted; i++ {
+						exists, err := askAfter(pass, guard, node)
+						deleted = !exists && err == nil
+					}
+					if deleted != c.deleted {
+						t.Errorf("deleted is %v, want %v", deleted, c.deleted)
+					}
+				})
 			})
-		})
+		}
 	}
 }

@@ -95,15 +95,14 @@ func (instances) InstanceShutdownByProviderID(context.Context, string) (bool, er
 
 // A setup is one way to run the provider.
 type setup struct {
-	name                                  string
-	unguarded, check, older, noProviderID bool
+	name                           string
+	unguarded, older, noProviderID bool
 }
 
 var guarded = []setup{
-	{name: "record"},
-	{name: "check", check: true},
-	{name: "record, Instances", older: true},
-	{name: "check, Instances by name", check: true, older: true, noProviderID: true},
+	{name: "InstancesV2"},
+	{name: "Instances", older: true},
+	{name: "Instances by name", older: true, noProviderID: true},
 }
 
 // A world runs the real lifecycle controller in virtual time, over the faulty
@@ -157,13 +156,9 @@ func newWorld(t *testing.T, s setup) *world {
 	if s.unguarded {
 		w.client.HTTP.Transport = &w.api
 	} else {
-		opts := nodeguard.Options{Pacer: pacer}
-		if s.check {
-			opts = nodeguard.Options{Check: func(ctx context.Context, node *v1.Node) (bool, error) {
-				return w.client.Exists(ctx, "/vms/"+node.Name)
-			}}
-		}
-		w.guard = wrap(t, w.provider, opts)
+		w.guard = wrap(t, w.provider, nodeguard.Options{Check: func(ctx context.Context, node *v1.Node) (bool, error) {
+			return w.client.Exists(ctx, "/vms/"+node.Name)
+		}})
 		w.guard.SetInformers(factory)
 		cloud = w.guard
 	}

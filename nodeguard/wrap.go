@@ -9,9 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 	cloudprovider "k8s.io/cloud-provider"
-	"k8s.io/klog/v2"
-
-	"github.com/headway/headway/headwayenv"
 )
 
 // A Guard is a cloud provider that says "doesn't exist" only on evidence. The
@@ -40,8 +37,7 @@ type Guard interface {
 // on a Guard. So give the Guard only to the node lifecycle controller, which is the
 // one that deletes Nodes.
 //
-// HEADWAY=off stops pacing, not the guard. But it leaves the Pacer's record empty, so a
-// guard with no direct check then believes the provider, after its grace and brake.
+// Wrap returns an error if opts has no direct check. HEADWAY=off doesn't affect the guard.
 func Wrap(provider cloudprovider.Interface, opts Options) (Guard, error) {
 	if provider == nil {
 		return nil, errors.New("nodeguard: the provider is nil")
@@ -51,14 +47,6 @@ func Wrap(provider cloudprovider.Interface, opts Options) (Guard, error) {
 		return nil, fmt.Errorf("nodeguard: %w", err)
 	}
 	c := &cloud{Interface: provider, guard: newGuard(opts)}
-	log := opts.Logger
-	if log.IsZero() {
-		log = klog.Background()
-	}
-	c.guard.noRecord = opts.CheckID == nil && opts.Check == nil && headwayenv.ReadMode(log) == headwayenv.Off
-	if c.guard.noRecord {
-		log.Info("With HEADWAY=off the Pacer sees no reads, so the node guard only delays deletions: give it a CheckID")
-	}
 	if opts.Informers != nil {
 		c.nodes.watch(opts.Informers)
 	}

@@ -34,7 +34,7 @@ func TestGuardKeepsLiveNodes(t *testing.T) {
 
 func survive(p pool, fault faultycloud.Fault) {
 	const backoff = 2500 * time.Millisecond
-	// The brake is out of reach, so that it can't stand in for the evidence.
+	// The brake is out of reach, so that it can't stand in for the check.
 	opts := nodeguard.Options{Grace: time.Nanosecond, BrakeAt: 1000, Backoff: backoff}
 	var api faultycloud.API
 	var live []string
@@ -54,8 +54,10 @@ func survive(p pool, fault faultycloud.Fault) {
 	p.join(live...)
 	api.Fail(fault)
 
-	opts.Pacer, _ = headway.New(headway.Policy{}, headway.WithLogger(logr.Discard()))
-	inner := faulty(httpclient.Wrap(server.Client().Transport, httpclient.WithPacer(opts.Pacer)))
+	pacer, _ := headway.New(headway.Policy{}, headway.WithLogger(logr.Discard()))
+	paced := httpclient.Wrap(server.Client().Transport, httpclient.WithPacer(pacer))
+	inner, direct := faulty(paced), &faultycloud.Client{HTTP: &http.Client{Transport: paced}, URL: server.URL}
+	opts.Check = func(ctx context.Context, node *v1.Node) (bool, error) { return direct.Exists(ctx, "/vms/"+node.Name) }
 	var mostMisses atomic.Int64
 	misses := map[string]int64{}
 	guard, err := nodeguard.Wrap(provider{exists: func(ctx context.Context, node *v1.Node) (bool, error) {
@@ -71,8 +73,8 @@ func survive(p pool, fault faultycloud.Fault) {
 		p.Fatal(err)
 	}
 	stop := p.control(guard)
-	// With evidence, the third miss deletes a Node. The fourth shows that it didn't.
-	p.await("four misses of one Node", func() bool { return mostMisses.Load() >= 4 || len(p.missing(live...)) > 0 })
+	// If the check agreed, the second miss would delete a Node. The third shows that it didn't.
+	p.await("three misses of one Node", func() bool { return mostMisses.Load() >= 3 || len(p.missing(live...)) > 0 })
 	if lost := p.missing(live...); len(lost) > 0 {
 		p.Fatalf("guarded, %d live Nodes were deleted", len(lost))
 	}

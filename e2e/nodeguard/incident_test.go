@@ -22,6 +22,7 @@ import (
 
 	"github.com/headway/headway"
 	"github.com/headway/headway/azure"
+	"github.com/headway/headway/azure/vmcheck"
 	"github.com/headway/headway/examples/azureprovider"
 	"github.com/headway/headway/internal/testing/azuresim"
 	"github.com/headway/headway/nodeguard"
@@ -144,14 +145,14 @@ func TestTheWholeIncident(t *testing.T) {
 }
 
 // The stock provider needs no change beyond the two wrappers.
-func TestAzureFeedsTheGuardsEvidence(t *testing.T) {
+func TestThrottledAzureListingsDeleteOnlyWhatIsGone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sim := azuresim.New(azuresim.Options{Limits: azuresim.HighCostGet3Min(), PageSize: 1})
 		sim.AddVM("nodes", "a")
 		sim.AddVM("nodes", "live")
 		pacer, _ := headway.New(headway.Policy{}, headway.WithLogger(logr.Discard()))
 		options := azure.Wrap(&arm.ClientOptions{ClientOptions: policy.ClientOptions{Transport: sim}}, azure.WithPacer(pacer))
-		guard, err := nodeguard.Wrap(stockProvider(t, options), nodeguard.Options{Pacer: pacer})
+		guard, err := nodeguard.Wrap(stockProvider(t, options), nodeguard.Options{CheckID: vmcheck.New(&fake.TokenCredential{}, options)})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -159,16 +160,19 @@ func TestAzureFeedsTheGuardsEvidence(t *testing.T) {
 		start := time.Now()
 		letGo := func(name string) bool {
 			node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.NewTime(start.Add(-time.Hour))}}
+			node.Spec.ProviderID = "azure:///subscriptions/sub/resourceGroups/nodes/providers/Microsoft.Compute/virtualMachines/" + name
 			exists, err := instances.InstanceExists(t.Context(), node)
 			return !exists && err == nil
 		}
+		var removed bool
 		for ; time.Since(start) < 30*time.Minute; time.Sleep(5 * time.Second) {
 			sim.Spend("sub", azuresim.List, 140)
-			if letGo("live") || letGo("gone") {
-				t.Fatalf("a Node was let go after %v of throttling", time.Since(start))
+			if letGo("live") {
+				t.Fatalf("the live Node was let go after %v of throttling", time.Since(start))
 			}
 		}
-		for ; !letGo("gone"); time.Sleep(5 * time.Second) {
+		for ; !removed; time.Sleep(5 * time.Second) {
+			removed = letGo("gone")
 			if letGo("live") || time.Since(start) > 40*time.Minute {
 				t.Fatalf("after %v the live Node was let go, or the gone one still kept", time.Since(start))
 			}

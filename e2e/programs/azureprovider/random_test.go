@@ -81,8 +81,8 @@ func TestRandomFaultsDeleteNoLiveNode(t *testing.T) {
 	total := 0
 	for _, kind := range kinds {
 		total += lost[key{kind, stock}]
-		t.Logf("%s: of %d live Nodes, stock deleted %d, the record %d, and the check %d and %d when paced", kind, all[key{kind, stock}],
-			lost[key{kind, stock}], lost[key{kind, record}], lost[key{kind, check}], lost[key{kind, pacedCheck}])
+		t.Logf("%s: of %d live Nodes, stock deleted %d, and the check %d and %d when paced", kind, all[key{kind, stock}],
+			lost[key{kind, stock}], lost[key{kind, check}], lost[key{kind, pacedCheck}])
 	}
 	if total == 0 && all[key{flexible, stock}] > 0 {
 		t.Error("the faults delete no Node without the guard")

@@ -14,6 +14,9 @@ import (
 	"github.com/headway/headway/nodeguard"
 )
 
+// removal is how long a single dead Node may stay.
+const removal = time.Minute
+
 // throttleLists throttles every listing of VMs for a time, with waits up to longest.
 func (w *world) throttleLists(d, longest time.Duration) {
 	until := time.Now().Add(d)
@@ -53,14 +56,6 @@ func (w *world) reboot(v *vm) {
 	time.Sleep(30 * time.Minute)
 }
 
-// removal is how long a single dead Node may stay.
-func (w *world) removal() time.Duration {
-	if w.setup == record {
-		return 5 * time.Minute
-	}
-	return time.Minute
-}
-
 func TestNodeThatJoinsDuringAThrottleIsKept(t *testing.T) {
 	eachWorld(t, func(w *world) {
 		w.startWarm(w.old("poola", 0))
@@ -93,9 +88,6 @@ func TestFailedListingIsRememberedHoursLater(t *testing.T) {
 		time.Sleep(time.Minute)
 		w.reboot(joined)
 		w.wantKept(joined, true)
-		if w.setup == record && w.guard.Refusals()["stuck"] == 0 {
-			w.Errorf("Refusals = %v, want the doubt reported as stuck", w.guard.Refusals())
-		}
 	})
 }
 
@@ -140,19 +132,7 @@ func TestDeadNodeGoes(t *testing.T) {
 				}
 				time.Sleep(time.Hour)
 				w.destroy(dead)
-				if w.setup == record && w.kind == flexible && !routes {
-					// This provider sends no more requests, so the record gets no evidence.
-					time.Sleep(20 * time.Minute)
-					if deleted, _ := w.fate(dead); deleted || w.guard.Refusals()["stuck"] == 0 {
-						w.Errorf("deleted is %v, with refusals %v, want it kept and reported as stuck", deleted, w.guard.Refusals())
-					}
-					return
-				}
-				within := w.removal()
-				if w.setup == record && !routes {
-					within = 15 * time.Minute // The next read comes when the provider's cache expires.
-				}
-				w.wantDeleted(within, dead)
+				w.wantDeleted(removal, dead)
 				w.wantKept(live, false)
 			})
 		})
@@ -174,7 +154,7 @@ func TestUnrelatedFailuresKeepNoDeadNode(t *testing.T) {
 					cause(w)
 					time.Sleep(6 * time.Minute)
 					w.destroy(dead)
-					w.wantDeleted(w.removal(), dead)
+					w.wantDeleted(removal, dead)
 				})
 			})
 		}
@@ -191,7 +171,7 @@ func TestPoolThatIsGoneGoesAfterTheHold(t *testing.T) {
 		w.readRoutes(2 * time.Minute)
 		time.Sleep(time.Hour)
 		w.destroy(pool...)
-		w.wantDeleted(10*time.Minute+2*w.removal(), pool...)
+		w.wantDeleted(10*time.Minute+2*removal, pool...)
 	})
 }
 
@@ -251,9 +231,6 @@ func TestBadProviderIDKeepsTheNode(t *testing.T) {
 	for id, because := range map[string]string{"": "is empty", "azure://" + compute + "/virtualMachines/no such name": "is malformed"} {
 		t.Run(because, func(t *testing.T) {
 			eachSetup(t, standard, func(w *world) {
-				if w.setup == record {
-					return // It doesn't read provider IDs.
-				}
 				elsewhere := &vm{name: "elsewhere"}
 				node := nodeOf(elsewhere, false, day)
 				node.Spec.ProviderID = id

@@ -69,7 +69,6 @@ type setup string
 
 const (
 	stock      setup = "stock"
-	record     setup = "record"      // paced clients, and a guard on the Pacer's record
 	check      setup = "check"       // stock clients, and a guard with the ready-made check
 	pacedCheck setup = "paced check" // paced clients, and the same guard
 )
@@ -96,7 +95,7 @@ type world struct {
 }
 
 func eachSetup(t *testing.T, kind string, f func(w *world)) {
-	for _, s := range []setup{stock, record, check, pacedCheck} {
+	for _, s := range []setup{stock, check, pacedCheck} {
 		t.Run(kind+"/"+string(s), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				ctx, cancel := context.WithCancel(t.Context())
@@ -129,17 +128,13 @@ func (w *world) start() {
 	w.az = must(provider.NewCloud(w.ctx, nil, must(azconfig.ParseConfig(strings.NewReader(cloudConfig(w.kind)))), false)).(*provider.Cloud)
 	pacer := must(headway.New(headway.Policy{}, headway.WithLogger(logr.Discard())))
 	signIn(w.az, w.clients, func(options *arm.ClientOptions) {
-		if w.setup == record || w.setup == pacedCheck {
+		if w.setup == pacedCheck {
 			azure.Wrap(options, azure.WithPacer(pacer))
 		}
 	})
 	var cloud cloudprovider.Interface = w.az
-	switch {
-	case w.checked():
+	if w.checked() {
 		w.guard = must(newGuard(w.az))
-		cloud = w.guard
-	case w.setup == record:
-		w.guard = must(nodeguard.Wrap(w.az, nodeguard.Options{Pacer: pacer}))
 		cloud = w.guard
 	}
 

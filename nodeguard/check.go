@@ -14,15 +14,14 @@ import (
 // A sighting is what the direct check saw.
 type sighting struct{ exists, stopped bool }
 
-// check runs the direct check, if there is one. Unlike the provider, a check has no
+// check runs the direct check. Unlike the provider, a check has no
 // cache that a refused request could leave half filled, so it may be cut short.
 func (g *guard) check(ctx context.Context, node *v1.Node) (seen sighting, err error) {
 	ctx, cancel := context.WithTimeout(headway.FailFast(ctx), g.Timeout)
 	defer cancel()
-	switch {
-	case g.CheckID != nil:
+	if g.CheckID != nil {
 		seen.exists, seen.stopped, err = g.CheckID(ctx, node.Spec.ProviderID)
-	case g.Check != nil:
+	} else {
 		seen.exists, err = g.Check(ctx, node)
 	}
 	switch {
@@ -56,20 +55,4 @@ func (g *guard) standIn(ctx context.Context, node *v1.Node) sighting {
 		g.mu.Unlock()
 	}
 	return seen
-}
-
-// recordDoubt returns what the Pacer's record lacks to show that the instance is
-// gone. It is nil if a direct check decides, or the Node has not been missed before.
-// It is also nil under HEADWAY=off, when waiting for a record would keep dead Nodes for ever.
-func (g *guard) recordDoubt(v visit) *refusal {
-	if g.CheckID != nil || g.Check != nil || g.noRecord || v.entry == nil {
-		return nil
-	}
-	if err := g.Pacer.ReadSince(v.since); err != nil {
-		return refuse(unconfirmed, "the provider misses its instance, but %w", err)
-	}
-	if !g.Pacer.LastRefresh().After(v.graceEnds) {
-		return refuse(unconfirmed, "the provider misses its instance, but has read no instances since the Node was new")
-	}
-	return nil
 }
