@@ -9,11 +9,7 @@ import (
 
 	"github.com/headway/headway"
 	"github.com/headway/headway/internal/english"
-	"github.com/headway/headway/internal/waste"
 )
-
-// summaryWaste is how many findings of waste a summary names, the largest.
-const summaryWaste = 3
 
 // A Summary is what a proxy has done.
 type Summary struct {
@@ -51,9 +47,7 @@ func (s Summary) Lines() (lines []string) {
 	if busiest := s.busiest(); busiest != "" {
 		line("busiest: %s", busiest)
 	}
-	for _, w := range s.Stats.Waste[:min(len(s.Stats.Waste), summaryWaste)] {
-		line("waste: %s in %s. %s", english.Count(w.Count, waste.Kind(w.Kind).Noun()), oneLine(w.Operation), w.Cure)
-	}
+	lines = append(lines, wasteLines(s.Stats.Waste)...)
 	if s.Refused > 0 {
 		line("warning: refused %s, for the reasons above", english.Count(s.Refused, "request"))
 	}
