@@ -150,12 +150,12 @@ func TestPolicyFileErrorsGiveFileLineAndName(t *testing.T) {
 		{"newKey: 1\nversion: 2", `p.yaml:2: version: this release of Headway reads version 1, but the file has "2"`},
 
 		{"version: 1\nrules:\n\t- class: normal\n", "p.yaml:3: invalid YAML: found character that cannot start any token; indent with spaces"},
-		{"version: 1\nrules:\n- name: a\n  rate: 1\n burst: 2\nmaxQueue: 1\n", "p.yaml:5: invalid YAML"},
+		{"version: 1\nrules:\n- name: a\n  rate: 1\n burst: 2\nmaxQueue: 1\n", "p.yaml:4: invalid YAML: did not find expected key, at or after this line"},
 		{"rules:\n- match:\n    verbs: [*]\n", `p.yaml:3: invalid YAML: did not find expected alphabetic or numeric character; write "*" in quotes`},
 		{"```yaml\nversion: 1\n```\n", "p.yaml:1: invalid YAML: found character that cannot start any token; remove the Markdown fence"},
-		{"version:\u00a01\nmaxQueue: 1\n", "p.yaml:2: invalid YAML: mapping values are not allowed in this context; line 1 has a non-breaking space"},
-		{"version: 1\nmaxQueue: *none\n\n", "p.yaml:2: invalid YAML: unknown anchor"},
-		{"version: 1\n# caf\xe9 au lait\n\n", "p.yaml:2: invalid YAML: invalid trailing UTF-8"},
+		{"version:\u00a01\nmaxQueue: 1\n", "p.yaml:2: invalid YAML: mapping values are not allowed in this context"},
+		{"version: 1\nmaxQueue: *none\n\n", "p.yaml:1: invalid YAML: unknown anchor 'none' referenced, at or after this line"},
+		{"version: 1\n# caf\xe9 au lait\n\n", "p.yaml:1: invalid YAML: invalid trailing UTF-8 octet; save the file as UTF-8"},
 
 		{"m\x00a\x00x\x00", "p.yaml:1: invalid YAML: control characters are not allowed; save the file as UTF-8"},
 

@@ -19,7 +19,7 @@ const (
 // A document is a policy file that is being decoded.
 type document struct {
 	policy Policy
-	found  bool
+	found  bool // the file has more than blanks, comments and nulls
 	faults faults
 
 	// The library's errors give a line but no key, and one line may hold many keys.

@@ -23,12 +23,20 @@ const (
 // Parse reads and validates a policy file. The error gives name, and the line and
 // key of each fault.
 func Parse(name string, data []byte) (Policy, error) {
+	doc, err := parse(name, data)
+	if err != nil {
+		return Policy{}, err
+	}
+	return doc.policy, nil
+}
+
+func parse(name string, data []byte) (*document, error) {
 	if len(data) > MaxFileSize {
-		return Policy{}, fmt.Errorf("%s: the file is larger than 1 MiB, the limit for a policy", name)
+		return nil, fmt.Errorf("%s: the file is larger than 1 MiB, the limit for a policy", name)
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return Policy{}, fmt.Errorf("%s: %w", name, err)
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	doc := &document{size: len(data)}
 	doc.decode(text)
@@ -37,9 +45,9 @@ func Parse(name string, data []byte) (Policy, error) {
 		doc.validate()
 	}
 	if len(doc.faults) > 0 {
-		return Policy{}, doc.faults.report(name)
+		return nil, doc.faults.report(name)
 	}
-	return doc.policy, nil
+	return doc, nil
 }
 
 // decode reads the one YAML document in text that isn't empty.

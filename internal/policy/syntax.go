@@ -1,69 +1,39 @@
 package policy
 
 import (
-	"bytes"
-	"fmt"
 	"regexp"
-	"slices"
+	"strconv"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
 )
 
-var (
-	yamlPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
-	bareStar   = regexp.MustCompile(`\*\s*([],]|$)`)
-)
+// yamlError matches the line, which the parser may leave out, and the problem.
+var yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
 
-// syntaxFault places an error of the YAML parser at the line that causes it. The
-// parser gives no line, or the one where the enclosing block began, so this looks
-// for the shortest start of the file that fails in the same way.
-func syntaxFault(data []byte, err error) fault {
-	problem := yamlPrefix.ReplaceAllString(err.Error(), "")
-	lines := bytes.SplitAfter(data, []byte("\n"))
-	ends, end := make([]int, len(lines)), 0
-	for i, line := range lines {
-		end += len(line)
-		ends[i] = end
-	}
-	at, _ := slices.BinarySearchFunc(ends[:len(ends)-1], err.Error(), func(end int, want string) int {
-		if syntaxError(data[:end]).Error() == want {
-			return 1
-		}
-		return -1
-	})
-	problem += syntaxHint(string(lines[at]))
-	// After a colon, one of these makes the next line the wrong one.
-	for i := max(at-1, 0); i <= at; i++ {
-		if bytes.ContainsRune(lines[i], '\u00a0') {
-			problem += fmt.Sprintf("; line %d has a non-breaking space", i+1)
-		}
-	}
-	return fault{place{line: at + 1}, "invalid YAML: " + problem}
+// syntaxHints name the usual causes of a syntax error, which the parser's words don't.
+var syntaxHints = []struct {
+	line *regexp.Regexp
+	hint string
+}{
+	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
+	{regexp.MustCompile("^ *```"), "remove the Markdown fence"},
+	{regexp.MustCompile(`\*\s*([],]|$)`), `write "*" in quotes`},
 }
 
-// syntaxHint names the usual causes, which the parser's words don't.
-func syntaxHint(line string) string {
-	text := strings.TrimLeft(line, " ")
-	switch {
-	case strings.ContainsRune(text, 0):
-		return "; save the file as UTF-8"
-	case strings.HasPrefix(text, "\t"):
-		return "; indent with spaces, not tabs"
-	case strings.HasPrefix(text, "```"):
-		return "; remove the Markdown fence"
-	case bareStar.MatchString(text):
-		return `; write "*" in quotes`
-	default:
-		return ""
+// syntaxFault words an error of the YAML parser. The parser's line is that of the
+// fault, or an earlier one where the enclosing block began.
+func syntaxFault(text []byte, err error) fault {
+	m := yamlError.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(m[1])
+	at, problem := place{line: max(line, 1)}, "invalid YAML: "+m[2]
+	if strings.Contains(problem, "UTF-8") || strings.Contains(problem, "control characters") {
+		return fault{at, problem + "; save the file as UTF-8"}
 	}
-}
-
-// syntaxError returns the parser's first error, which is io.EOF for valid YAML.
-func syntaxError(data []byte) error {
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		if err := decoder.Decode(new(yaml.Node)); err != nil {
-			return err
+	if lines := strings.Split(string(text), "\n"); at.line <= len(lines) {
+		for _, h := range syntaxHints {
+			if h.line.MatchString(lines[at.line-1]) {
+				return fault{at, problem + "; " + h.hint}
+			}
 		}
 	}
+	return fault{at, problem + ", at or after this line"}
 }
