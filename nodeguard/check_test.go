@@ -134,3 +134,79 @@ func TestInformersShowTheNodeWithoutReachingTheProvider(t *testing.T) {
 		t.Error("the provider got its informers a second time")
 	}
 }
+
+// letsGo asks as the lifecycle controller does, for an hour.
+func letsGo(ask func() (bool, error)) (gone bool, last error) {
+	for start := time.Now(); !gone && time.Since(start) < time.Hour; time.Sleep(pass) {
+		var exists bool
+		exists, last = ask()
+		gone = !exists && last == nil
+	}
+	return gone, last
+}
+
+// Each check says "not found" for a live VM, as a plain GET of the wrong path would.
+func TestACheckThatCannotHaveReadTheInstanceKeepsTheNode(t *testing.T) {
+	for because, c := range map[string]struct {
+		opts  nodeguard.Options
+		older bool
+		id    string
+	}{
+		"the provider ID is empty": {opts: nodeguard.Options{CheckID: (&vm{}).check}},
+		"set Options.Informers":    {opts: nodeguard.Options{Check: gone}, older: true, id: "test://vm"},
+		"deadline exceeded": {id: "test://vm", opts: nodeguard.Options{CheckID: func(ctx context.Context, _ string) (bool, bool, error) {
+			<-ctx.Done()
+			return false, false, nil
+		}}},
+	} {
+		t.Run(because, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p, node := answering(false, nil), newNode("vm", day)
+				p.older, node.Spec.ProviderID = c.older, c.id
+				guard := wrap(t, p, c.opts)
+				_, err := letsGo(func() (bool, error) {
+					if older, ok := guard.Instances(); ok {
+						return older.InstanceExistsByProviderID(t.Context(), c.id)
+					}
+					return askAfter(0, guard, node)
+				})
+				wantRefused(t, err, because)
+			})
+		})
+	}
+}
+
+func TestCheckGetsTheNodeBehindAProviderID(t *testing.T) {
+	stale, current, unregistered := newNode("stale", day), newNode("vm", time.Hour), newNode("vm", day)
+	stale.Spec.ProviderID, unregistered.Spec.ProviderID = current.Spec.ProviderID, ""
+	for name, nodes := range map[string][]*v1.Node{"two Nodes share the ID": {stale, current}, "InstanceID gave the ID": {unregistered}} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				factory := informers.NewSharedInformerFactory(&fake.Clientset{}, 0)
+				listed := false
+				p := &provider{older: true, has: func(context.Context, string) (bool, error) { return listed, nil }}
+				older, _ := wrap(t, p, nodeguard.Options{Informers: factory, Check: func(_ context.Context, node *v1.Node) (bool, error) {
+					if node.Name != "vm" || node.Spec.ProviderID != "test://vm" {
+						t.Errorf("Check got %q with the ID %q", node.Name, node.Spec.ProviderID)
+					}
+					return false, nil
+				}}).Instances()
+				for _, node := range nodes {
+					if err := factory.Core().V1().Nodes().Informer().GetIndexer().Add(node); err != nil {
+						t.Fatal(err)
+					}
+				}
+				if gone, err := letsGo(func() (bool, error) {
+					if len(nodes) == 1 {
+						listed = true
+						_, _ = older.InstanceID(t.Context(), "vm")
+						listed = false
+					}
+					return older.InstanceExistsByProviderID(t.Context(), "test://vm")
+				}); !gone {
+					t.Errorf("the dead Node is kept: %v", err)
+				}
+			})
+		})
+	}
+}

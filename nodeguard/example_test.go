@@ -31,7 +31,10 @@ func ExampleWrap() {
 	cloud, _ := factory(nil)
 
 	instances, _ := cloud.InstancesV2()
-	node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker-7", CreationTimestamp: metav1.Now()}}
+	node := &v1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: "worker-7", CreationTimestamp: metav1.Now()},
+		Spec:       v1.NodeSpec{ProviderID: "cloud://vm-7"},
+	}
 	_, err := instances.InstanceExists(context.Background(), node)
 	fmt.Println(err)
 	// Output: nodeguard: keeping the Node "worker-7": the provider misses its instance, but it may be too new to be listed for another 5m0s

@@ -52,7 +52,7 @@ func (g *guard) exists(ctx context.Context, method string, node *v1.Node, ask fu
 	switch {
 	case refusal != nil:
 		return answer{err: g.report(ctx, node, refusal)}
-	case v.step == recall:
+	case v.step == reuse:
 		return answer{yes: true, byCheck: true}
 	case v.step == recheck:
 		return g.confirm(ctx, node, answer{visit: v})
@@ -66,7 +66,7 @@ func (g *guard) exists(ctx context.Context, method string, node *v1.Node, ask fu
 	switch {
 	case slow != nil:
 		err := g.report(ctx, node, slow)
-		if g.standIn(ctx, node).exists {
+		if g.checkWhileBusy(ctx, node).exists {
 			return answer{yes: true, byCheck: true}
 		}
 		return answer{err: err}
@@ -78,7 +78,7 @@ func (g *guard) exists(ctx context.Context, method string, node *v1.Node, ask fu
 	}
 }
 
-// confirm returns the provider's "doesn't exist" if the evidence bears it out.
+// confirm returns the provider's "doesn't exist" if the direct check agrees.
 func (g *guard) confirm(ctx context.Context, node *v1.Node, a answer) answer {
 	seen, checkErr := g.check(ctx, node)
 
@@ -86,15 +86,16 @@ func (g *guard) confirm(ctx context.Context, node *v1.Node, a answer) answer {
 	g.mu.Lock()
 	if seen.exists {
 		refusal = g.ledger.found(&a.visit, time.Now(), seen.stopped)
-	} else if refusal = g.ledger.missed(&a.visit, time.Now(), checkErr); refusal == nil {
-		refusal = g.ledger.decide(&a.visit, time.Now(), checkErr)
+	} else {
+		refusal = g.ledger.missed(&a.visit, time.Now(), checkErr)
 	}
 	g.mu.Unlock()
 
 	if refusal == nil {
 		return a
 	}
-	if err := g.report(ctx, node, refusal); !seen.exists {
+	err := g.report(ctx, node, refusal)
+	if !seen.exists {
 		return answer{err: err}
 	}
 	return answer{yes: true, byCheck: true}
@@ -125,7 +126,7 @@ func (g *guard) shutdown(ctx context.Context, method string, node *v1.Node, ask 
 
 	a, slow := g.calls.await(ctx, questionOf(method, node), ask)
 	if slow != nil {
-		if seen := g.standIn(ctx, node); seen.exists {
+		if seen := g.checkWhileBusy(ctx, node); seen.exists {
 			return answer{yes: seen.stopped}
 		}
 		return answer{err: g.report(ctx, node, slow)}

@@ -24,7 +24,7 @@ const (
 	// recheckDivisor sets how often the direct check looks at an instance that the
 	// provider misses, so that its Node still goes within a minute once it is gone.
 	recheckDivisor = 2
-	// stuckAfter is how long a Node may lack evidence before someone should look. It
+	// stuckAfter is how long a Node may go without a working check before someone should look. It
 	// outlasts the 10 minutes for which providers commonly cache a listing.
 	stuckAfter = 15 * time.Minute
 )
@@ -70,16 +70,16 @@ type entry struct {
 	// misses. While it is set, missed is zero.
 	foundAt               time.Time
 	stopped, stoppedKnown bool
-	// standIn is what the direct check saw while the provider was busy.
-	standIn   sighting
-	standInAt time.Time
+	// whileBusy is what the direct check saw while the provider was busy.
+	whileBusy   checkResult
+	whileBusyAt time.Time
 
-	missed    time.Time // first; zero if the provider has only failed
-	doubted   time.Time // since when evidence has been lacking, or zero
-	graceEnds time.Time
-	holdEnds  time.Time // zero until there is evidence under the brake
-	crowd     bool      // it vanished with many others
-	passed    bool      // the guard has let it go
+	missed       time.Time // first; zero if the provider has only failed
+	failingSince time.Time // since when the direct check has been failing, or zero
+	graceEnds    time.Time
+	holdEnds     time.Time // zero until there is evidence under the brake
+	massLoss     bool      // it vanished with many others
+	passed       bool      // the guard has let it go
 }
 
 // A step is what a visit has to do.
@@ -88,7 +88,7 @@ type step int
 const (
 	askProvider step = iota
 	recheck          // the provider missed the instance lately, so ask only the direct check
-	recall           // the direct check found it a moment ago, so ask nobody
+	reuse            // the direct check found it a moment ago, so ask nobody
 )
 
 // A visit is one question about a Node.
@@ -118,7 +118,8 @@ func (l *ledger) open(node *v1.Node, now time.Time) (visit, *refusal) {
 	}
 	e.seen = now
 	if !e.foundAt.IsZero() && now.Before(e.next) {
-		if v.step = recall; now.Sub(e.foundAt) >= l.opts.Backoff/recheckDivisor {
+		v.step = reuse
+		if now.Sub(e.foundAt) >= l.opts.Backoff/recheckDivisor {
 			v.step = recheck
 		}
 		return v, nil
@@ -138,7 +139,7 @@ func (l *ledger) open(node *v1.Node, now time.Time) (visit, *refusal) {
 // The Node no longer counts toward the brake.
 func (l *ledger) found(v *visit, now time.Time, stopped bool) *refusal {
 	e := l.entryFor(v, now)
-	e.foundAt, e.missed, e.doubted, e.holdEnds, e.crowd = now, time.Time{}, time.Time{}, time.Time{}, false
+	e.foundAt, e.missed, e.failingSince, e.holdEnds, e.massLoss = now, time.Time{}, time.Time{}, time.Time{}, false
 	if v.step == askProvider {
 		e.stoppedKnown = false
 		l.backOff(e, now, l.opts.Backoff)
@@ -157,7 +158,8 @@ func (l *ledger) foundEntry(node *v1.Node) *entry {
 	return nil
 }
 
-// missed takes in "doesn't exist". Nil means that it is now up to the evidence.
+// missed records the provider's "doesn't exist", where the direct check agreed or
+// failed with checkErr. Nil lets the Node go.
 func (l *ledger) missed(v *visit, now time.Time, checkErr error) *refusal {
 	e := l.entryFor(v, now)
 	if e.missed.IsZero() {
@@ -174,7 +176,7 @@ func (l *ledger) missed(v *visit, now time.Time, checkErr error) *refusal {
 	case v.braked && v.began.Before(e.holdEnds):
 		r = held(e, now)
 	default:
-		return nil
+		return l.decide(v, now, checkErr)
 	}
 	if checkErr != nil {
 		r = refuse(r.reason, "%w, and the direct check failed: %w", r.why, checkErr)
@@ -182,17 +184,18 @@ func (l *ledger) missed(v *visit, now time.Time, checkErr error) *refusal {
 	return l.keep(e, now, r)
 }
 
-// decide ends a visit once the direct check has missed the instance too, or failed. Nil lets the Node go.
+// decide ends a visit that has passed the grace, the first miss and the hold. Nil lets the Node go.
 func (l *ledger) decide(v *visit, now time.Time, checkErr error) *refusal {
 	e := v.entry
 	if checkErr != nil {
-		doubt := refuse(unconfirmed, "the provider misses its instance, but the direct check failed: %w", checkErr)
-		if e.doubted = cmp.Or(e.doubted, now); now.Sub(e.doubted) >= stuckAfter {
-			doubt.reason = stuck
+		r := refuse(unconfirmed, "the provider misses its instance, but the direct check failed: %w", checkErr)
+		e.failingSince = cmp.Or(e.failingSince, now)
+		if now.Sub(e.failingSince) >= stuckAfter {
+			r.reason = stuck
 		}
-		return l.keep(e, now, doubt)
+		return l.keep(e, now, r)
 	}
-	e.doubted = time.Time{}
+	e.failingSince = time.Time{}
 	if (e.holdEnds.IsZero() || !v.braked) && l.braked(e, now) {
 		// The hold starts with the evidence. If it started with the first miss, a long
 		// throttle could use it up, and a wrong listing after that would pass at once.
@@ -202,7 +205,7 @@ func (l *ledger) decide(v *visit, now time.Time, checkErr error) *refusal {
 	e.passed, e.next = true, time.Time{}
 	if v.key.uid == "" {
 		// The next question may be about a new Node with the same name. The entry
-		// still counts toward the brake, for the rest of its crowd.
+		// still counts toward the brake, for the others that vanished with it.
 		e.changed = now
 	}
 	return nil
@@ -227,7 +230,7 @@ func (l *ledger) entryFor(v *visit, now time.Time) *entry {
 }
 
 // vanish notes a first miss. If BrakeAt Nodes have vanished within atOnce, it marks
-// them as a crowd.
+// them as a mass loss.
 func (l *ledger) vanish(v *visit, e *entry, now time.Time) {
 	e.missed, e.foundAt, e.delay, l.vanished = now, time.Time{}, 0, now
 	// All that is known of a Node without a plausible age is that it exists now.
@@ -240,25 +243,27 @@ func (l *ledger) vanish(v *visit, e *entry, now time.Time) {
 	var recent []*entry
 	for _, other := range l.entries {
 		if !other.missed.IsZero() && now.Sub(other.missed) <= atOnce {
-			if recent = append(recent, other); len(recent) > l.opts.BrakeAt {
+			recent = append(recent, other)
+			if len(recent) > l.opts.BrakeAt {
 				break // The others were marked when the last of them vanished.
 			}
 		}
 	}
 	if len(recent) >= l.opts.BrakeAt {
 		for _, other := range append(recent, e) {
-			other.crowd = true
+			other.massLoss = true
 		}
 	}
 }
 
-// braked reports whether e is one of a crowd that has not come back, or went
-// missing while such a crowd is still held.
+// braked reports whether e is part of a mass loss that still stands, or went
+// missing while such a loss is still held.
 func (l *ledger) braked(e *entry, now time.Time) bool {
 	n := 0
 	for _, other := range l.entries {
-		if other.crowd && (e.crowd || !other.passed) && now.Sub(other.seen) <= forgetAfter {
-			if n++; n >= l.opts.BrakeAt {
+		if other.massLoss && (e.massLoss || !other.passed) && now.Sub(other.seen) <= forgetAfter {
+			n++
+			if n >= l.opts.BrakeAt {
 				return true
 			}
 		}

@@ -29,8 +29,8 @@ type Options struct {
 	// taint. The packages azure/vmcheck and awssdk/ec2check have ready-made ones.
 	CheckID func(ctx context.Context, providerID string) (exists, stopped bool, err error)
 	// Check is like CheckID, but gets the Node, and leaves the taint to the provider.
-	// Under the older Instances interface, node may have only a name or only a
-	// provider ID.
+	// The older Instances interface shows no Node, so there Check needs Informers
+	// or SetInformers. Without them, Nodes that have a provider ID are kept.
 	Check func(ctx context.Context, node *v1.Node) (exists bool, err error)
 
 	// Informers is where the guard finds the Nodes of a provider without InstancesV2.

@@ -22,7 +22,7 @@ type Guard interface {
 
 	// Refusals returns how often the guard has kept a Node, by reason: "grace",
 	// "brake", "unconfirmed", "contradicted", "backoff", "slow" and "stuck". All are
-	// present. "stuck" needs a person: a Node has lacked evidence for 15 minutes.
+	// present. "stuck" needs a person: a check has failed, or the provider has hung, for 15 minutes.
 	Refusals() map[string]uint64
 	// Unwrap returns the provider, for interfaces of its own.
 	Unwrap() cloudprovider.Interface
@@ -150,6 +150,9 @@ func (i instances) InstanceID(ctx context.Context, name types.NodeName) (string,
 	})
 	if a.byCheck {
 		return "", refuse(contradicted, "the direct check finds its instance, but the provider has no ID for it").about(node)
+	}
+	if a.err == nil {
+		i.nodes.identified(node, a.id)
 	}
 	return a.id, a.err
 }
