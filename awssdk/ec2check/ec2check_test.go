@@ -60,6 +60,10 @@ func described(id, state string) *server {
 		"</instanceId><instanceState><name>" + state + "</name></instanceState></item></instancesSet></item></reservationSet></DescribeInstancesResponse>"}
 }
 
+func listing(content string) *server {
+	return &server{status: http.StatusOK, body: "<DescribeInstancesResponse>" + content + "</DescribeInstancesResponse>"}
+}
+
 func failing(status int, code string) *server {
 	return &server{status: status, body: "<Response><Errors><Error><Code>" + code + "</Code></Error></Errors></Response>"}
 }
@@ -80,11 +84,12 @@ func TestOnlyADefiniteNotFoundMeansGone(t *testing.T) {
 	for want, servers := range map[string][]*server{
 		"exists":  {described(instance, "pending"), described(instance, "running"), described(instance, "stopping"), described(instance, "shutting-down")},
 		"stopped": {described(instance, "stopped")},
-		"gone":    {described(instance, "terminated"), failing(400, "InvalidInstanceID.NotFound")},
+		"gone":    {described(instance, "terminated"), failing(400, "InvalidInstanceID.NotFound"), listing("<reservationSet/>")},
 		"error": {
 			described("i-11111111", "terminated"), failing(400, "InvalidInstanceID.Malformed"), failing(403, "UnauthorizedOperation"),
 			failing(503, "RequestLimitExceeded"), {status: 404, body: "<html>Not Found</html>"}, {status: 200},
-			{status: 200, body: "<DescribeInstancesResponse><reservationSet/></DescribeInstancesResponse>"},
+			{status: 200, body: "<html><body>Sign in</body></html>"}, {status: 200, body: "<DescribeInstancesResponse><reservationSet>"},
+			listing(""), listing("<reservationSet/><nextToken>more</nextToken>"), listing("<reservationSet><item/></reservationSet>"), described(instance, ""),
 		},
 	} {
 		for _, s := range servers {
@@ -97,10 +102,10 @@ func TestOnlyADefiniteNotFoundMeansGone(t *testing.T) {
 
 func TestProviderIDIsReadOrIsAnErrorThatSaysWhy(t *testing.T) {
 	for want, ids := range map[string][]string{
-		"gone":            {providerID, "aws:////" + instance, "aws:///" + instance, instance, "aws:///us-west-2-lax-1a/" + instance},
+		"gone":            {providerID, "aws://us-west-2a/" + instance, "aws://us-west-2/us-west-2a/" + instance, "aws:///us-west-2-lax-1a/" + instance},
 		"is empty":        {"", " "},
 		"another cloud's": {"azure:///subscriptions/s", "gce://p/z/" + instance},
-		"client's region": {"aws:///us-east-1a/" + instance, "aws:///us-west-21a/" + instance},
+		"client's region": {"aws:///us-east-1a/" + instance, "aws:///us-west-21a/" + instance, "aws://us-east-1a/" + instance, "aws://us-west-2/us-gov-west-1a/" + instance},
 		"is malformed":    {"aws://", "node-1", providerID + "\n", providerID + "/", "aws:///us-west-2a/i-xyz", "aws:///us-west-2a/1a2b/fargate-ip-10-0-0-1"},
 	} {
 		for _, id := range ids {
@@ -112,6 +117,23 @@ func TestProviderIDIsReadOrIsAnErrorThatSaysWhy(t *testing.T) {
 	}
 	if _, _, err := ec2check.New(nil)(t.Context(), providerID); err == nil {
 		t.Error("a nil client gave an answer")
+	}
+}
+
+// Every region says "not found" for the instances of the others.
+func TestWithoutAZoneOnlyADescriptionCounts(t *testing.T) {
+	for _, id := range []string{"aws:////" + instance, "aws:///" + instance, "aws://" + instance, instance, "aws:///usw2-az1/" + instance} {
+		for s, want := range map[*server]string{
+			described(instance, "running"):             "exists",
+			described(instance, "stopped"):             "stopped",
+			described(instance, "terminated"):          "gone",
+			failing(400, "InvalidInstanceID.NotFound"): "may run in another region",
+			listing("<reservationSet/>"):               "may run in another region",
+		} {
+			if got := s.check(id); !strings.HasSuffix(got, want) {
+				t.Errorf("%q, answered with %s: got %s, want %q", id, s.body, got, want)
+			}
+		}
 	}
 }
 

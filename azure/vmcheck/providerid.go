@@ -12,7 +12,8 @@ import (
 const name = `([\pL\pN_.()-]*[\pL\pN_()-])`
 
 var (
-	vmID = regexp.MustCompile(`^(?i)azure:///subscriptions/` + name + `/resourceGroups/` + name +
+	// Some clusters made by Cluster API have four slashes. With two, the path has lost its first.
+	vmID = regexp.MustCompile(`^(?i)azure:/{2,4}subscriptions/` + name + `/resourceGroups/` + name +
 		`/providers/Microsoft\.Compute(?:/virtualMachineScaleSets/` + name + `)?/virtualMachines/` + name + `$`)
 	number = regexp.MustCompile(`^[0-9]+$`)
 )

@@ -17,12 +17,14 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
-
-	"github.com/headway/headway/azure/internal/armerror"
 )
 
 // apiVersion applies unless the options name one, as those for Azure Stack must.
 const apiVersion = "2024-11-01"
+
+// goneCodes are the codes of a 404 that say that the VM doesn't exist. Others, such as
+// SubscriptionNotFound, may come from a wrong configuration.
+var goneCodes = []string{"ResourceNotFound", "NotFound", "ParentResourceNotFound", "ResourceGroupNotFound"}
 
 // New returns a check for nodeguard's CheckID. The provider ID says which
 // subscription to ask. The credential needs the right to read VMs and their
@@ -40,7 +42,8 @@ func New(credential azcore.TokenCredential, options *arm.ClientOptions) func(ctx
 		}
 		paths, err := pathsOf(providerID)
 		for _, path := range paths {
-			if exists, stopped, err = get(ctx, client, path); exists || err != nil {
+			exists, stopped, err = get(ctx, client, path)
+			if exists || err != nil {
 				break
 			}
 		}
@@ -73,7 +76,7 @@ func get(ctx context.Context, client *arm.Client, path string) (exists, stopped 
 	if resp.StatusCode != http.StatusOK {
 		err := runtime.NewResponseError(resp)
 		var failure *azcore.ResponseError
-		if errors.As(err, &failure) && failure.StatusCode == http.StatusNotFound && armerror.Gone(failure.ErrorCode) {
+		if errors.As(err, &failure) && failure.StatusCode == http.StatusNotFound && slices.Contains(goneCodes, failure.ErrorCode) {
 			return false, false, nil
 		}
 		return false, false, err

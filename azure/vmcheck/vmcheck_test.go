@@ -135,6 +135,22 @@ func TestEachKindOfVMIsReadWhereItLives(t *testing.T) {
 	}
 }
 
+func TestSlashesAfterTheSchemeDoNotMatter(t *testing.T) {
+	for _, scheme := range []string{"azure:/", "azure://", "azure:///", "Azure://"} {
+		for want, there := range map[string]bool{"exists": true, "gone": false} {
+			got := server(func(req *http.Request) (int, string) {
+				if there && req.URL.Path == compute+"/virtualMachines/vm" {
+					return http.StatusOK, vm("Succeeded", "running")
+				}
+				return http.StatusNotFound, failure("ResourceNotFound")
+			}).check(scheme + compute + "/virtualMachines/vm")
+			if got != want {
+				t.Errorf("%s: got %s, want %s", scheme, got, want)
+			}
+		}
+	}
+}
+
 func TestBadProviderIDIsAnErrorThatSaysSo(t *testing.T) {
 	unasked := server(func(req *http.Request) (int, string) {
 		t.Errorf("asked for %s", req.URL)
