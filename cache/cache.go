@@ -17,11 +17,12 @@ type Cache[K comparable, V any] struct {
 
 	mu      sync.RWMutex
 	entries map[K]V
-	written map[K]time.Time // entries that come from Set
+	writes  map[K]write // that a listing may still lag behind
+	sweptAt time.Time   // when writes was last swept
 	missed  misses[K]
 	begun   uint64 // listings so far
 	last    listing
-	running *refresh[K]
+	running *refresh
 	pace    pace
 }
 
@@ -49,7 +50,7 @@ func New[K comparable, V any](list func(context.Context) (map[K]V, error), opts 
 		list:    list,
 		opts:    opts,
 		entries: map[K]V{},
-		written: map[K]time.Time{},
+		writes:  map[K]write{},
 		missed:  misses[K]{limit: opts.MaxMissed, byKey: map[K]miss{}},
 		pace:    pace{interval: opts.Interval},
 	}, nil
@@ -78,11 +79,17 @@ func (c *Cache[K, V]) Get(ctx context.Context, key K, opts ...ReadOption) (Resul
 		if res.State != Unknown && !res.Stale {
 			return res, nil
 		}
+		lagging := c.laggingLocked(key, asked)
 		if res.Stale && res.Age <= opt.maxAge {
-			c.startLocked(ctx)
+			if !lagging {
+				c.startLocked(ctx)
+			}
 			return res, nil
 		}
 		c.missed.add(key, c.begun)
+		if lagging {
+			return Result[V]{}, errLagging
+		}
 		// The first listing may have begun before the miss. The second can't.
 		if waits == 2 {
 			return Result[V]{}, ErrPending
@@ -98,8 +105,8 @@ func (c *Cache[K, V]) Get(ctx context.Context, key K, opts ...ReadOption) (Resul
 func (c *Cache[K, V]) lookupLocked(key K, asked, now time.Time) Result[V] {
 	since, expires := c.last.began, c.last.expires
 	if value, ok := c.entries[key]; ok {
-		if at, ok := c.written[key]; ok {
-			since, expires = at, at.Add(c.opts.TTL)
+		if w, ok := c.writes[key]; ok && !w.listed {
+			since, expires = w.at, w.at.Add(c.opts.TTL)
 		}
 		return Result[V]{State: Found, Value: value, Age: now.Sub(since), Stale: !asked.Before(expires)}
 	}
@@ -111,7 +118,8 @@ func (c *Cache[K, V]) lookupLocked(key K, asked, now time.Time) Result[V] {
 
 // List returns a copy of all entries and the age of the listing behind them. It
 // waits as [Cache.Get] does. A key that isn't in the map may have been created
-// since: only Get can say that it is absent.
+// since: only Get can say that it is absent. Where the listing disagrees with a
+// recent Set or Delete, the map follows the write.
 func (c *Cache[K, V]) List(ctx context.Context, opts ...ReadOption) (map[K]V, time.Duration, error) {
 	opt := merge(opts)
 	c.mu.Lock()
@@ -126,37 +134,6 @@ func (c *Cache[K, V]) List(ctx context.Context, opts ...ReadOption) (map[K]V, ti
 		}
 	}
 	return maps.Clone(c.entries), time.Since(c.last.began), nil
-}
-
-// Set records a value that the caller has just created, changed or read
-// directly. It survives a listing that is already running. One that begins
-// later replaces it.
-func (c *Cache[K, V]) Set(key K, value V) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.entries[key] = value
-	c.written[key] = time.Now()
-	c.missed.remove(key)
-	c.touchLocked(key)
-}
-
-// Delete drops an entry that the caller has deleted or no longer trusts. A
-// listing that is already running can't bring it back. The key is [Unknown]
-// until a later listing decides.
-func (c *Cache[K, V]) Delete(key K) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.entries, key)
-	delete(c.written, key)
-	c.missed.remove(key)
-	c.missed.add(key, c.begun)
-	c.touchLocked(key)
-}
-
-func (c *Cache[K, V]) touchLocked(key K) {
-	if c.running != nil {
-		c.running.touched[key] = struct{}{}
-	}
 }
 
 // Age returns the time since the latest complete listing began, and false if

@@ -255,7 +255,8 @@ func TestWritesSurviveRunningListing(t *testing.T) {
 		}
 		f.wantListings(1)
 
-		// The cloud never applied them, and a later listing says so.
+		// The cloud never applied them, and a listing after the lag says so.
+		time.Sleep(5 * time.Minute)
 		f.want("deleted", Found, nil)
 		if got := f.want("changed", Found, nil); got.Value != 1 {
 			t.Errorf("value = %d, want the listed 1", got.Value)
@@ -272,6 +273,8 @@ func TestWrittenEntryHasItsOwnAge(t *testing.T) {
 		}
 		f.wantListings(0)
 		time.Sleep(time.Second)
+		f.want("b", Unknown, ErrPending)
+		time.Sleep(4 * time.Minute)
 		f.want("b", Absent, nil)
 	})
 }
@@ -440,7 +443,7 @@ func TestNewRefusesBadInput(t *testing.T) {
 	if _, err := New[string, int](nil, Options{}); err == nil {
 		t.Error("accepted a nil list function")
 	}
-	for _, opts := range []Options{{TTL: -1}, {Interval: -1}, {Timeout: -1}, {MaxMissed: -1}, {Interval: time.Hour}} {
+	for _, opts := range []Options{{TTL: -1}, {Interval: -1}, {Timeout: -1}, {Lag: -1}, {MaxMissed: -1}, {Interval: time.Hour}} {
 		if _, err := New(new(cloud).list, opts); err == nil {
 			t.Errorf("accepted %+v", opts)
 		}

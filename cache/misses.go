@@ -41,6 +41,12 @@ func (m *misses[K]) add(key K, begun uint64) {
 	m.keys = append(m.keys, key)
 }
 
+// restart makes key need a listing that has yet to begin.
+func (m *misses[K]) restart(key K, begun uint64) {
+	m.remove(key)
+	m.add(key, begun)
+}
+
 func (m *misses[K]) remove(key K) {
 	gone, ok := m.byKey[key]
 	if !ok {

@@ -21,6 +21,11 @@ type Options struct {
 	// Timeout bounds one listing. The default is one minute.
 	Timeout time.Duration
 
+	// Lag is how long the API may take to show a write in its listings. For that
+	// long, no listing undoes a [Cache.Set] or a [Cache.Delete]. The default is 5
+	// minutes. For an API whose listings are never behind, set a nanosecond.
+	Lag time.Duration
+
 	// MaxMissed is how many missed keys are remembered. Past it a random one
 	// is forgotten, and needs another listing to become Absent. The default is
 	// 10,000.
@@ -28,12 +33,13 @@ type Options struct {
 }
 
 func (o Options) withDefaults() (Options, error) {
-	if o.TTL < 0 || o.Interval < 0 || o.Timeout < 0 || o.MaxMissed < 0 {
+	if o.TTL < 0 || o.Interval < 0 || o.Timeout < 0 || o.Lag < 0 || o.MaxMissed < 0 {
 		return o, fmt.Errorf("cache: options can't be negative: %+v", o)
 	}
 	o.TTL = cmp.Or(o.TTL, time.Minute)
 	o.Interval = cmp.Or(o.Interval, min(5*time.Second, o.TTL))
 	o.Timeout = cmp.Or(o.Timeout, time.Minute)
+	o.Lag = cmp.Or(o.Lag, 5*time.Minute)
 	o.MaxMissed = cmp.Or(o.MaxMissed, 10_000)
 	if o.Interval > o.TTL {
 		return o, fmt.Errorf("cache: Interval (%v) exceeds TTL (%v), so entries would expire before they may be refreshed", o.Interval, o.TTL)

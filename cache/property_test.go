@@ -38,7 +38,7 @@ func TestEveryAnswerHasEvidence(t *testing.T) {
 				this.ended = time.Now()
 				last = this
 				return this.vms, nil
-			}, Options{TTL: ttl, Timeout: 1000 * time.Hour, MaxMissed: 3})
+			}, Options{TTL: ttl, Timeout: 1000 * time.Hour, Lag: time.Nanosecond, MaxMissed: 3})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -90,6 +90,7 @@ func TestEveryAnswerHasEvidence(t *testing.T) {
 					}
 				}
 				synctest.Wait()
+				time.Sleep(time.Nanosecond) // This API doesn't lag.
 			}
 		})
 	})

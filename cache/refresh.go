@@ -10,11 +10,10 @@ import (
 )
 
 // refresh is a listing in progress.
-type refresh[K comparable] struct {
+type refresh struct {
 	listing
-	touched map[K]struct{} // keys set or deleted since it began
-	done    chan struct{}
-	err     error // valid once done is closed
+	done chan struct{}
+	err  error // valid once done is closed
 }
 
 // Refresh waits for a listing that begins after the call, and returns its
@@ -99,15 +98,14 @@ func (c *Cache[K, V]) startLocked(ctx context.Context) {
 		return
 	}
 	c.begun++
-	c.running = &refresh[K]{
+	c.running = &refresh{
 		listing: listing{number: c.begun, began: now},
-		touched: map[K]struct{}{},
 		done:    make(chan struct{}),
 	}
 	go c.run(context.WithoutCancel(ctx), c.running)
 }
 
-func (c *Cache[K, V]) run(ctx context.Context, r *refresh[K]) {
+func (c *Cache[K, V]) run(ctx context.Context, r *refresh) {
 	ctx, cancel := context.WithTimeout(ctx, c.opts.Timeout)
 	defer cancel()
 
@@ -134,7 +132,7 @@ func (c *Cache[K, V]) run(ctx context.Context, r *refresh[K]) {
 	}
 }
 
-func (c *Cache[K, V]) finish(r *refresh[K], entries map[K]V, err error) {
+func (c *Cache[K, V]) finish(r *refresh, entries map[K]V, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer close(r.done)
@@ -147,19 +145,12 @@ func (c *Cache[K, V]) finish(r *refresh[K], entries map[K]V, err error) {
 	}
 	c.pace.succeeded()
 
-	written := map[K]time.Time{}
-	for key := range r.touched {
-		if value, ok := c.entries[key]; ok {
-			entries[key], written[key] = value, c.written[key]
-		} else {
-			delete(entries, key)
-		}
-	}
+	c.keepWritesLocked(entries, r.listing)
 	for key := range c.missed.byKey {
 		if _, found := entries[key]; found {
 			c.missed.remove(key)
 		}
 	}
 	r.expires = now.Add(c.opts.TTL)
-	c.entries, c.written, c.last = entries, written, r.listing
+	c.entries, c.last = entries, r.listing
 }

@@ -44,5 +44,6 @@ type Result[V any] struct {
 }
 
 // ErrPending means that nothing has failed, but the listing that would answer
-// a read is still running or isn't due yet. Ask again later.
+// a read is still running or isn't due yet, or the last one lags behind a write.
+// Ask again later.
 var ErrPending = errors.New("cache: not known until the next listing")
