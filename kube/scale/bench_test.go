@@ -31,7 +31,7 @@ func benchmarkGrowth(b *testing.B, distinct int) {
 			keys[i] = key(n)
 		}
 		for n := range size {
-			v.observe(key(n), count{strconv.Itoa(n + 1), 3, true})
+			v.observe(key(n), count{version: strconv.Itoa(n + 1), replicas: 3, known: true})
 		}
 		keys = keys[:min(size, distinct)]
 		return func() time.Duration {

@@ -65,8 +65,9 @@ func (c *Client) WaitForSync(ctx context.Context) error {
 //
 // It sends no request unless the informer lacks the object or its count, or is
 // out of date by [Options.MaxStale], or its version can't be ordered against the
-// last answer's, as on some aggregated APIs. Only the server can say that an
-// object doesn't exist; apierrors.IsNotFound matches that error.
+// last answer's, as on some aggregated APIs. A custom resource also costs requests
+// until [Options.ReplicasPath] is confirmed, usually one. Only the server can say
+// that an object doesn't exist; apierrors.IsNotFound matches that error.
 func (c *Client) Replicas(ctx context.Context, key types.NamespacedName) (int32, error) {
 	if !c.isStopped() {
 		now := time.Now()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,6 +18,8 @@ type count struct {
 	version  string
 	replicas int32
 	known    bool // false if only the server can say what replicas is
+	// ambiguous means that another field of the object's spec has the same value.
+	ambiguous bool
 }
 
 // newer reports whether version a is certainly later than b. Versions rise
@@ -41,8 +44,28 @@ func objectCount(obj metav1.Object, path []string) count {
 	}
 	if replicas, found, err := unstructured.NestedInt64(fields, path...); found && err == nil && replicas >= 0 && replicas <= math.MaxInt32 {
 		n.replicas, n.known = int32(replicas), true
+		n.ambiguous = otherField(fields["spec"], []string{"spec"}, path, replicas) != nil
 	}
 	return n
+}
+
+// otherField returns the path of a field in node that holds value and isn't at
+// path, or nil. at is the path of node. Lists are skipped, as a CRD's
+// specReplicasPath can't lead into one.
+func otherField(node any, at, path []string, value int64) []string {
+	switch node := node.(type) {
+	case int64:
+		if node == value && !slices.Equal(at, path) {
+			return at
+		}
+	case map[string]any:
+		for name, child := range node {
+			if found := otherField(child, append(at, name), path, value); found != nil {
+				return found
+			}
+		}
+	}
+	return nil
 }
 
 // scaleCount reads a Scale, which leaves out a count of zero.
@@ -66,8 +89,12 @@ func trim(obj *unstructured.Unstructured, path []string) {
 	slim.SetName(obj.GetName())
 	slim.SetResourceVersion(obj.GetResourceVersion())
 	if n := objectCount(obj, path); n.known {
-		// It can't fail: slim has no spec yet.
-		_ = unstructured.SetNestedField(slim.Object, int64(n.replicas), path...)
+		// These can't fail: slim has no spec yet, and both paths fit into obj's.
+		value := int64(n.replicas)
+		_ = unstructured.SetNestedField(slim.Object, value, path...)
+		if n.ambiguous {
+			_ = unstructured.SetNestedField(slim.Object, value, otherField(obj.Object["spec"], []string{"spec"}, path, value)...)
+		}
 	}
 	obj.Object = slim.Object
 }

@@ -80,7 +80,7 @@ func start(ctx context.Context, c *Client, objects dynamic.Interface, resource s
 		return nil, fmt.Errorf("scale: %w", err)
 	}
 	c.resource, c.attempts, c.stopped = resource.GroupResource(), opts.Attempts, ctx.Done()
-	c.view = newView(path, opts.MaxStale, klog.FromContext(ctx).WithValues("resource", c.resource.String()))
+	c.view = newView(c.resource, path, opts.MaxStale, klog.FromContext(ctx).WithValues("resource", c.resource.String()))
 	switch {
 	case opts.Informer != nil:
 		if c.source, err = borrow(ctx, opts.Informer, c.view); err != nil {

@@ -16,7 +16,8 @@ import (
 type Options struct {
 	// ReplicasPath is where the resource keeps its desired count: the
 	// specReplicasPath of its CustomResourceDefinition. The default is
-	// ".spec.replicas".
+	// ".spec.replicas". It is used only once the scale subresource has confirmed it,
+	// so a wrong path costs requests, and never gives a wrong count.
 	ReplicasPath string
 
 	// Namespace and LabelSelector narrow the Client's own informer. Other

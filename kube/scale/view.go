@@ -1,11 +1,13 @@
 package scale
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -17,6 +19,28 @@ const (
 	silent              // for objects that the server confirmed lately
 	current
 )
+
+// A pathState is what is known of ReplicasPath.
+type pathState int
+
+const (
+	// pathUnproven allows only counts that the server gave for that version of an object.
+	pathUnproven pathState = iota
+	// pathProven allows the informer's counts.
+	pathProven
+	// pathWrong sends every read to the server, for good.
+	pathWrong
+)
+
+// builtIn reports whether Kubernetes itself defines resource, with its count at path.
+func builtIn(resource schema.GroupResource, path []string) bool {
+	switch resource.String() {
+	case "deployments.apps", "replicasets.apps", "statefulsets.apps", "replicationcontrollers":
+		return slices.Equal(path, []string{"spec", "replicas"})
+	default:
+		return false
+	}
+}
 
 // A view merges what an informer has delivered with what the server has
 // answered directly, and decides whether a read needs a request.
@@ -31,9 +55,8 @@ type view struct {
 	answers map[types.NamespacedName]*answer
 	// swept is the newest version among answers that were dropped early.
 	swept string
-	// wrongPath is set once the informer and the server disagree about the same
-	// version of an object.
-	wrongPath bool
+	// pathState says whether the informer's counts are the scale subresource's.
+	pathState pathState
 }
 
 // An answer comes from a live read or a write. If its count is not known, the
@@ -50,14 +73,18 @@ type request struct {
 	at    time.Time
 }
 
-func newView(path []string, maxStale time.Duration, log logr.Logger) *view {
-	return &view{
+func newView(resource schema.GroupResource, path []string, maxStale time.Duration, log logr.Logger) *view {
+	v := &view{
 		path:     path,
 		maxStale: maxStale,
 		log:      log,
 		seen:     map[types.NamespacedName]count{},
 		answers:  map[types.NamespacedName]*answer{},
 	}
+	if builtIn(resource, path) {
+		v.pathState = pathProven
+	}
+	return v
 }
 
 // read returns false if the server has to be asked.
@@ -66,12 +93,12 @@ func (v *view) read(key types.NamespacedName, now time.Time, informer trust) (in
 	defer v.mu.RUnlock()
 	seen := v.seen[key]
 	// Without a version, as from a fake, nothing says which of two counts is later.
-	if !seen.known || seen.version == "" || informer == broken || v.wrongPath {
+	if !seen.known || seen.version == "" || informer == broken || v.pathState == pathWrong {
 		return 0, false
 	}
 	a := v.answers[key]
 	if a == nil {
-		return seen.replicas, informer == current
+		return seen.replicas, informer == current && v.pathState == pathProven
 	}
 	recent := now.Sub(a.at) < v.maxStale
 	if a.version == seen.version {
@@ -172,10 +199,26 @@ func (v *view) settleLocked(key types.NamespacedName) {
 	case a == nil || seen.version == "":
 	case newer(seen.version, a.version):
 		delete(v.answers, key)
-	case seen.version == a.version && seen.known && a.known && seen.replicas != a.replicas && !v.wrongPath:
-		v.wrongPath = true
+	case seen.version == a.version && seen.known && a.known:
+		v.checkPathLocked(key, seen, a.replicas)
+	}
+}
+
+// checkPathLocked compares an object with the count that the scale subresource gave
+// for the same version.
+//
+// Equal counts may be chance. But the true field is somewhere in the spec, so the path
+// is proven if no other field there has that value. Zero proves nothing, since a
+// field that holds it may have been left out.
+func (v *view) checkPathLocked(key types.NamespacedName, seen count, inScale int32) {
+	switch {
+	case v.pathState == pathWrong:
+	case seen.replicas != inScale:
+		v.pathState = pathWrong
 		v.log.Error(nil, "ReplicasPath disagrees with the scale subresource; all reads now go to the server",
-			"path", "."+strings.Join(v.path, "."), "object", key.String(), "atPath", seen.replicas, "inScale", a.replicas)
+			"path", "."+strings.Join(v.path, "."), "object", key.String(), "atPath", seen.replicas, "inScale", inScale)
+	case inScale != 0 && !seen.ambiguous:
+		v.pathState = pathProven
 	}
 }
 

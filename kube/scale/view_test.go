@@ -15,7 +15,9 @@ import (
 
 var specReplicas = []string{"spec", "replicas"}
 
-func testView() *view { return newView(specReplicas, time.Hour, logr.Discard()) }
+func testView() *view {
+	return newView(deployments.GroupResource(), specReplicas, time.Hour, logr.Discard())
+}
 
 // Answers arrive in any order, and the informer at any lag. A count equals its
 // version, so a read shows which state it came from.
@@ -77,13 +79,13 @@ func TestReadsNeverGoBelowAnAnswer(t *testing.T) {
 func TestSweptWriteStillHidesOlderEvents(t *testing.T) {
 	v := testView()
 	slow := v.begin(web)
-	v.confirm(v.begin(web), count{"20", 2, true})
+	v.confirm(v.begin(web), count{version: "20", replicas: 2, known: true})
 	v.sweep()
 	if len(v.answers) != 0 {
 		t.Error("kept an answer about an object that the informer doesn't hold")
 	}
-	v.confirm(slow, count{"19", 1, true})
-	v.observe(web, count{"19", 1, true})
+	v.confirm(slow, count{version: "19", replicas: 1, known: true})
+	v.observe(web, count{version: "19", replicas: 1, known: true})
 	if got, ok := v.read(web, time.Now(), current); ok {
 		t.Errorf("read %d, from before the write", got)
 	}
@@ -91,12 +93,12 @@ func TestSweptWriteStillHidesOlderEvents(t *testing.T) {
 
 func TestUnorderedVersionsGoToTheServerUntilTheyMatch(t *testing.T) {
 	v := testView()
-	v.observe(web, count{"zebra", 1, true})
-	v.confirm(v.begin(web), count{"apple", 2, true})
+	v.observe(web, count{version: "zebra", replicas: 1, known: true})
+	v.confirm(v.begin(web), count{version: "apple", replicas: 2, known: true})
 	if got, ok := v.read(web, time.Now(), current); ok {
 		t.Errorf("guessed %d", got)
 	}
-	v.observe(web, count{"apple", 2, true})
+	v.observe(web, count{version: "apple", replicas: 2, known: true})
 	if got, ok := v.read(web, time.Now(), current); !ok || got != 2 {
 		t.Errorf("read %d, %v; want 2", got, ok)
 	}
@@ -104,9 +106,9 @@ func TestUnorderedVersionsGoToTheServerUntilTheyMatch(t *testing.T) {
 
 func TestWrongPathTurnsTheCacheOff(t *testing.T) {
 	v := testView()
-	v.observe(web, count{"1", 3, true})
-	v.confirm(v.begin(web), count{"1", 7, true})
-	v.observe(web, count{"2", 3, true})
+	v.observe(web, count{version: "1", replicas: 3, known: true})
+	v.confirm(v.begin(web), count{version: "1", replicas: 7, known: true})
+	v.observe(web, count{version: "2", replicas: 3, known: true})
 	if got, ok := v.read(web, time.Now(), current); ok {
 		t.Errorf("read %d from the wrong field", got)
 	}
