@@ -3,6 +3,7 @@ package policy
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/go-logr/logr"
 
@@ -38,16 +39,30 @@ func Watch(ctx context.Context, path string, log logr.Logger, apply func(Policy)
 // NewFollower is [Watch] for an owner that has no context and may have no idle
 // goroutine. A file that can't be used at first is logged, and followed too.
 //
-// Many owners may follow one file, so a version is logged only if isNews says so.
+// Many owners may follow one file, so a version is logged only if isNews says so. One
+// that starts while the file is bad or empty gets the policy that the others kept.
 func NewFollower(path string, log logr.Logger, busy func() bool, apply func(Policy) error, isNews func(topic, state string) bool) *filewatch.Follower {
-	f := followed{path: path, apply: apply}
+	f := followed{path: path, apply: func(p Policy) error {
+		lastGood.Store(path, p)
+		return apply(p)
+	}}
 	return filewatch.NewFollower(fileAt(path), busy, func(v filewatch.Version) {
+		kept, known := lastGood.Load(path)
+		inherits := known && !f.looked
+		f.looked = f.looked || known
 		err := f.use(v)
+		if err != nil && inherits {
+			_ = apply(kept.(Policy)) // Another owner has applied it, so it is valid.
+		}
 		if isNews("file "+path, v.Digest()) {
 			f.report(log, err)
 		}
 	})
 }
+
+// lastGood maps a path to the last Policy that a Follower applied. It is global because
+// the file is named by the environment, and every Wrap of the process follows it.
+var lastGood sync.Map
 
 // followed applies the versions of one file, one at a time.
 type followed struct {

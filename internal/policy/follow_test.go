@@ -62,3 +62,21 @@ func TestAFollowedFileThatBecomesEmptyKeepsTheLastGoodPolicy(t *testing.T) {
 		}
 	}
 }
+
+// A program that wraps a config for each new cluster may do so while the file is broken.
+func TestAFollowerThatStartsLaterGetsTheLastGoodPolicy(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "p.yaml")
+	for _, step := range []struct {
+		text string
+		want Integer
+	}{{"maxQueue: 7\n", 7}, {"", 7}, {"maxQeue: 8\n", 7}, {"maxQueue: 9\n", 9}} {
+		if err := os.WriteFile(path, []byte(step.text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		var got Policy
+		NewFollower(path, logr.Discard(), nil, func(p Policy) error { got = p; return nil }, func(string, string) bool { return true }).Start()
+		if got.MaxQueue != step.want {
+			t.Errorf("with %q in the file, maxQueue is %d, want %d", step.text, got.MaxQueue, step.want)
+		}
+	}
+}
