@@ -22,7 +22,6 @@ func slowsLater(slowness int, extra time.Duration, affects func(*call) bool) ser
 	return s
 }
 
-func isLease(c *call) bool  { return c.path == leasePath }
 func notLease(c *call) bool { return !isLease(c) }
 func anyCall(*call) bool    { return true }
 
@@ -38,7 +37,7 @@ func TestOnlyTheLeaseSlowsUnderABacklog(t *testing.T) {
 	compare(t, slowsLater(1, 4*sec, isLease), workers(400, 10000, dice.patch))
 }
 
-// A call that a test held for one latency would miss its deadline.
+// A call that was held back for one latency would miss its deadline.
 func TestAWebhookSlowsToOverHalfOfTheDeadline(t *testing.T) {
 	compare(t, slowsLater(1, 3*sec, notLease), workers(400, 12000, within(5*sec, dice.patch)))
 }
@@ -48,7 +47,7 @@ func TestAWebhookSlowsUnderALongBacklogWithDeadlines(t *testing.T) {
 	compare(t, slowsLater(4, 2500*ms, notLease), workers(400, 4000, within(6500*ms, dice.patch)))
 }
 
-// Late leases suggest a crowd, but calls that yielded to it would miss their deadline.
+// The leases are late too, but calls that were held back for them would miss their deadline.
 func TestEverythingSlowsUnderALongBacklogWithDeadlines(t *testing.T) {
 	compare(t, slowsLater(4, 2500*ms, anyCall), workers(400, 6000, within(6500*ms, dice.patch)))
 }

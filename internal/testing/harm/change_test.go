@@ -52,7 +52,7 @@ func TestWholeServerSlowsPool(t *testing.T) {
 	compare(t, s, workers(200, 7000, within(8*sec, dice.patch)))
 }
 
-// In these four the leases are late, as they are in a crowd, but nothing queues.
+// In these four the leases are late, but nothing queues.
 func TestWholeServerSlowsUnderAHighRate(t *testing.T) {
 	s := wholeServerSlows(800 * ms)
 	s.seats, s.cores = 1300, 2

@@ -10,20 +10,6 @@ import (
 
 // Faults, and the way back from them.
 
-// outage answers with f, in the server's place, for a time that starts after 5 s.
-func outage(length time.Duration, f func(context.Context, *call) (*http.Response, error)) server {
-	s := roomy()
-	s.fault = func(ctx context.Context, at time.Duration, c *call) (*http.Response, error) {
-		if at < 5*sec || at > 5*sec+length {
-			return nil, nil
-		}
-		return f(ctx, c)
-	}
-	return s
-}
-
-func rejectAll(context.Context, *call) (*http.Response, error) { return tooMany(), nil }
-
 // apart counts the calls that start after a time on their own.
 func (r *run) apart(after time.Duration, next func(dice) *call) func(dice) *call {
 	return func(d dice) *call {

@@ -179,13 +179,6 @@ func TestClientsShareAServer(t *testing.T) {
 	}
 }
 
-func TestManyLatecomersKeepTheQueueShort(t *testing.T) {
-	observe(t, plain(), func(r *run) {
-		r.join(16, 200, 700*ms, 80*sec, pods)
-		r.atMost("latency at the end, of 6.4 s with no limit", r.window(74*sec, 80*sec, "").latency, 2.2)
-	})
-}
-
 func TestClientsThatStartTogetherDoNotFloodANearServer(t *testing.T) {
 	s := plain()
 	s.extra = frozen(0, 100*ms)

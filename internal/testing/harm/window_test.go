@@ -1,9 +1,6 @@
 package harm
 
 import (
-	"context"
-	"math"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"testing"
@@ -11,13 +8,6 @@ import (
 )
 
 // Some tests have no baseline, and look at what the server saw in a window of time.
-
-// An event is one answer, as it reached the client.
-type event struct {
-	at, latency time.Duration
-	group       string
-	rejected    bool
-}
 
 // A window sums up the answers in a span of time.
 type window struct {
@@ -68,29 +58,20 @@ func (r *run) atMost(what string, got, want float64) {
 
 // observe plays a wrapped run, in which no call may fail.
 func observe(t *testing.T, s server, workload func(*run)) {
+	s.logs = true
 	for name, f := range play(t, wrapped, s, workload).groups {
 		if f.failed > 0 {
-			t.Errorf("%s: %d failed; the first: %v", name, f.failed, f.firstErr)
+			t.Errorf("LOSS of %s: %d failed; the first: %v", name, f.failed, f.firstErr)
 		}
 	}
 }
 
-// plain has two cores and no bound on seats. It serves 500 calls of 4 ms a second.
-func plain() server { return server{seats: 100_000, cores: 2} }
+// plain has two cores and no bound on seats, and its connections are open already. It
+// serves 500 calls of 4 ms a second.
+func plain() server { return server{seats: 100_000, cores: 2, connected: true} }
 
 // holding is plain, but rejects past n in flight.
 func (s server) holding(n int) server { s.seats, s.queue = n, 0; return s }
-
-// flaky rejects a part of the requests at random, whatever the load. A call's luck
-// is its own, so that it is the same for each peer whatever the order of sending.
-func (r *run) flaky(part float64) {
-	r.server.fault = func(_ context.Context, _ time.Duration, c *call) (*http.Response, error) {
-		if c.luck = rand.New(rand.NewPCG(*seed, math.Float64bits(c.luck))).Float64(); c.luck < part {
-			return tooMany(), nil
-		}
-		return nil, nil
-	}
-}
 
 // at changes the server at a time of the run.
 func (r *run) at(when time.Duration, change func(*server)) {
@@ -99,6 +80,7 @@ func (r *run) at(when time.Duration, change func(*server)) {
 		r.server.mu.Lock()
 		defer r.server.mu.Unlock()
 		change(&r.server.server)
+		r.server.levels[0].resize(r.server.seats)
 	})
 }
 
@@ -113,16 +95,6 @@ func costing(resource string, work, wait time.Duration) func(dice) *call {
 }
 
 func pods(d dice) *call { return costing("pods", 4*ms, 0)(d) }
-
-// between is an extra of that length, from one time to another.
-func between(from, to, length time.Duration) func(time.Duration, *call) time.Duration {
-	return func(at time.Duration, _ *call) time.Duration {
-		if at < from || at >= to {
-			return 0
-		}
-		return length
-	}
-}
 
 // frozen is an extra that holds every answer from one time to another.
 func frozen(from, to time.Duration) func(time.Duration, *call) time.Duration {

@@ -22,13 +22,14 @@ import (
 	"github.com/headway/headway"
 )
 
-// A run is one peer's go at a workload.
+// A run is one workload with one kind of client.
 type run struct {
 	t      *testing.T
 	peer   peer
 	server *live
 	pacer  *headway.Pacer // of the client made last
 	client rest.Interface
+	cfg    *rest.Config // from which a controller makes further clients
 	users  int
 	rolls  uint64
 
@@ -36,11 +37,12 @@ type run struct {
 	rest sync.WaitGroup // what runs until the jobs end
 	over chan struct{}
 
-	mu      sync.Mutex
-	groups  map[string]*figures
-	took    time.Duration
-	limits  []int // of the operation with most waiters, whenever there were any
-	remarks []string
+	mu        sync.Mutex
+	groups    map[string]*figures
+	took      time.Duration
+	lostLease bool
+	limits    []int // of the operation with most waiters, whenever there were any
+	remarks   []string
 }
 
 type figures struct {
@@ -60,19 +62,38 @@ func (r *run) dice() dice {
 	return dice{rand.New(rand.NewPCG(*seed, r.rolls))}
 }
 
+// config is that of a further user, with no limiter.
 func (r *run) config(host string) *rest.Config {
 	r.users++
-	return &rest.Config{Host: host, QPS: -1, Transport: conn{r.server, r.users}}
+	return &rest.Config{Host: host, QPS: -1, Transport: r.server.link(r.users)}
+}
+
+const host = "http://apiserver.invalid"
+
+func (r *run) newPacer() {
+	r.pacer, _ = headway.New(headway.Policy{}, headway.WithLogger(logr.Discard()), headway.WithJitterSource(r.dice()))
 }
 
 // newClient returns the client of another process, with a user and a Pacer of its own.
 func (r *run) newClient(p peer) rest.Interface {
-	r.pacer, _ = headway.New(headway.Policy{}, headway.WithLogger(logr.Discard()), headway.WithJitterSource(r.dice()))
-	return corev1.NewForConfigOrDie(p.configure(r, r.config("http://apiserver.invalid"))).RESTClient()
+	r.newPacer()
+	return corev1.NewForConfigOrDie(p.configure(r, r.config(host))).RESTClient()
 }
 
 // send makes one call, and records it.
 func (r *run) send(client rest.Interface, c *call) error {
+	start := time.Now()
+	err := r.try(client, c)
+	for n := 1; err != nil && n < c.tries; n++ {
+		err = r.try(client, c)
+	}
+	r.record(c.group, time.Since(start), err)
+	return err
+}
+
+var emptyObject = []byte(`{}`)
+
+func (r *run) try(client rest.Interface, c *call) error {
 	ctx := context.WithValue(context.Background(), callKey{}, c)
 	if c.deadline > 0 {
 		var cancel context.CancelFunc
@@ -87,17 +108,15 @@ func (r *run) send(client rest.Interface, c *call) error {
 	}
 	req := client.Verb(c.method).AbsPath(c.path)
 	if c.method != http.MethodGet {
-		req = req.Body([]byte(`{}`))
+		req = req.Body(emptyObject)
 	}
 	var code int
-	start := time.Now()
 	err := req.Do(ctx).StatusCode(&code).Error()
 	// Any client's renewal fails while the server is down, and a longer run has one more.
-	down := c.path == leasePath && errors.Is(err, syscall.ECONNREFUSED)
+	down := isLease(c) && errors.Is(err, syscall.ECONNREFUSED)
 	if down || c.status != 0 && code == c.status || c.abandon > 0 && r.now() >= c.abandon {
-		err = nil
+		return nil
 	}
-	r.record(c.group, time.Since(start), err)
 	return err
 }
 
@@ -142,21 +161,32 @@ func (r *run) watchLimit(p *headway.Pacer) {
 	})
 }
 
+// play runs a workload with a new client that has no limiter, and renews a lease.
 func play(t *testing.T, p peer, s server, workload func(*run)) *run {
+	return simulate(t, p, s, func(r *run) {
+		r.client = r.newClient(p)
+		r.renew(r.client)
+	}, workload)
+}
+
+// simulate runs start and then the workload in virtual time, and logs the figures.
+func simulate(t *testing.T, p peer, s server, start, workload func(*run)) *run {
 	r := &run{t: t, peer: p, groups: map[string]*figures{}}
 	synctest.Test(t, func(*testing.T) {
 		// Nothing may depend on starting at a round time.
 		time.Sleep(time.Duration(r.dice().Int64N(int64(time.Minute))))
 		r.server, r.over = s.boot(), make(chan struct{})
-		r.client = r.newClient(p)
+		start(r)
 		pacer := r.pacer
-		r.renew(r.client)
-		r.watchLimit(pacer)
+		if p.name == wrapped.name && testing.Verbose() {
+			r.watchLimit(pacer)
+		}
 		workload(r)
 		r.jobs.Wait()
 		r.took = r.now()
 		close(r.over)
 		r.rest.Wait()
+		time.Sleep(time.Hour) // A manager may still be sending an Event.
 		for _, lane := range pacer.Stats().Lanes {
 			if lane.InFlight+lane.Waiting > 0 {
 				r.remarks = append(r.remarks, fmt.Sprintf("LEAKED %d seats and %d waiters", lane.InFlight, lane.Waiting))
@@ -173,6 +203,9 @@ func (r *run) String() string {
 	for _, name := range slices.Sorted(maps.Keys(r.groups)) {
 		f := r.groups[name]
 		parts = append(parts, fmt.Sprintf("%s: p50 %v, p99 %v, failed %d/%d", name, brief(f.quantile(0.5)), brief(f.quantile(0.99)), f.failed, len(f.latencies)))
+	}
+	if r.lostLease {
+		parts = append(parts, "LOST THE LEASE")
 	}
 	if slices.Sort(r.limits); len(r.limits) > 0 {
 		parts = append(parts, fmt.Sprint("median limit ", r.limits[len(r.limits)/2]))

@@ -3,7 +3,6 @@ package harm
 import (
 	"flag"
 	"fmt"
-	"os"
 	"runtime/debug"
 	"testing"
 
@@ -16,15 +15,15 @@ var (
 	seeds = flag.Int("seeds", 1, "how many seeds to run")
 )
 
-func TestMain(m *testing.M) {
+// Main runs a package's tests once for each seed, and returns the exit code.
+func Main(m *testing.M) (code int) {
 	flag.Parse()
 	klog.SetLogger(logr.Discard())
 	debug.SetGCPercent(400)
-	code := 0
 	for range *seeds {
 		fmt.Println("seed", *seed)
 		code = max(code, m.Run())
 		*seed++
 	}
-	os.Exit(code)
+	return code
 }

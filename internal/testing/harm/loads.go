@@ -96,3 +96,20 @@ func (r *run) job(n int, next func(dice) *call) time.Duration {
 	r.jobs.Wait()
 	return r.now() - start
 }
+
+func steady(perSecond float64, length time.Duration, next func(dice) *call) func(*run) {
+	return func(r *run) { r.poisson(perSecond, length, next) }
+}
+
+func workers(n, calls int, next func(dice) *call) func(*run) {
+	return func(r *run) { r.pool(r.client, n, calls, next) }
+}
+
+func bursts(n int, next func(dice) *call) func(*run) {
+	return func(r *run) {
+		for range loadFor / (4 * sec) {
+			r.burst(n, next)
+			time.Sleep(4 * sec)
+		}
+	}
+}
