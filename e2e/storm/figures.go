@@ -1,16 +1,18 @@
 package storm
 
-// A Comparison is one storm for three fleets: stock clients, and paced ones that
-// report the status of Nodes and of Pods. The test's -figures flag writes it as JSON.
+// A Comparison is one outage for stock node agents and for wrapped ones. The test's
+// -figures flag writes a list of them as JSON.
 type Comparison struct {
-	Stock Figures `json:"stock"`
-	Nodes Figures `json:"nodes"`
-	Pods  Figures `json:"pods"`
+	RetryAfter int     `json:"retryAfter"` // in seconds
+	Stock      Figures `json:"stock"`
+	Wrapped    Figures `json:"wrapped"`
 }
 
-// Figures say how one fleet fared.
+// Figures say how one fleet of agents fared.
 type Figures struct {
 	Rejected int `json:"rejected"`
-	// Recovery is in seconds from the outage's end. It is negative if it never came.
-	Recovery float64 `json:"recovery"`
+	// Expired is the mean share of the nodes' leases that had expired, over the outage.
+	Expired float64 `json:"expired"`
+	// Stored counts the statuses that the server had 45 s after the outage.
+	Stored int `json:"stored"`
 }

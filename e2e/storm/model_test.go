@@ -4,6 +4,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -33,7 +34,8 @@ func (s *slowdown) delay() time.Duration {
 // A model is kube-apiserver's max-in-flight filter, simulated without a network.
 type model struct {
 	slowdown
-	seats chan struct{}
+	seats      chan struct{}
+	retryAfter int // in seconds
 }
 
 func (m *model) config() *rest.Config {
@@ -41,12 +43,18 @@ func (m *model) config() *rest.Config {
 }
 
 func (m *model) RoundTrip(req *http.Request) (*http.Response, error) {
-	req.Body.Close()
+	if req.Body != nil {
+		req.Body.Close()
+	}
+	// client-go tries once more when its deadline ends a Retry-After. A real transport sends nothing then.
+	if err := req.Context().Err(); err != nil {
+		return nil, err
+	}
 	select {
 	case m.seats <- struct{}{}:
 		defer func() { <-m.seats }()
 	default:
-		return respond(req, http.StatusTooManyRequests, http.Header{"Content-Type": {"text/plain"}, "Retry-After": {"1"}},
+		return respond(req, http.StatusTooManyRequests, http.Header{"Content-Type": {"text/plain"}, "Retry-After": {strconv.Itoa(m.retryAfter)}},
 			"Too many requests, please try again later.\n"), nil
 	}
 	if !sleep(req.Context(), fastService+m.delay()) {
@@ -62,7 +70,7 @@ func respond(req *http.Request, code int, header http.Header, body string) *http
 // simulate runs the storm against the model, in virtual time.
 func (s storm) simulate(t *testing.T) (r result) {
 	synctest.Test(t, func(t *testing.T) {
-		r = s.run(t.Context(), t, &model{seats: make(chan struct{}, s.clients/clientsPerSeat)})
+		r = s.run(t.Context(), t, &model{seats: make(chan struct{}, s.clients/clientsPerSeat), retryAfter: 1})
 	})
 	t.Logf("model, %d clients, %v: %v", s.clients, s, r)
 	return r

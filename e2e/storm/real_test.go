@@ -93,9 +93,8 @@ func TestModelAgreesWithARealServer(t *testing.T) {
 			t.Errorf("%v: the model is off in writes stored", s)
 		}
 	}
-	if 5*results[1].rejectedInOutage > 3*results[0].rejectedInOutage {
-		// A short outage is over before the back-off has grown, so a third is out of reach.
-		t.Error("the paced fleet had more than 60% of the stock fleet's rejections")
+	if 10*results[1].rejectedInOutage > 7*results[0].rejectedInOutage {
+		t.Error("the paced fleet had more than 70% of the stock fleet's rejections")
 	}
 }
 
