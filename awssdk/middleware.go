@@ -43,7 +43,7 @@ func (p *pacing) install(stack *middleware.Stack) error {
 	// Older clients number their attempts in a middleware of its own.
 	for _, above := range []string{"RetryMetricsHeader", "Retry"} {
 		if _, ok := stack.Finalize.Get(above); ok {
-			return errors.Join(stack.Finalize.Insert(p, above, middleware.After), stack.Initialize.Add(noteInput{}, middleware.After))
+			return stack.Finalize.Insert(p, above, middleware.After)
 		}
 	}
 	return nil
@@ -71,7 +71,6 @@ func (p *pacing) HandleFinalize(ctx context.Context, in middleware.FinalizeInput
 		out, metadata, err = next.HandleFinalize(ctx, middleware.FinalizeInput{Request: req.Clone()})
 		sent = true
 		answer = judge(err, number+attempt.Number-1, most)
-		judgeRead(attempt, &answer, &described, middleware.GetStackValue(ctx, inputKey{}), out.Result, err)
 		// A client's own Retryer may retry a final error. That must not multiply the attempts.
 		answer.Retry = answer.Retry && !described.Seatless && !p.gaveUp && (p.shadow || req.RewindStream() == nil)
 		return answer

@@ -21,8 +21,8 @@ import (
 // An Option configures [Wrap].
 type Option func(*pacing)
 
-// WithPacer uses p, to tune it, observe it, or share it between configs and with
-// a node guard. By default each Wrap makes a Pacer that follows the policy file that HEADWAY_POLICY names, if any.
+// WithPacer uses p, to tune it, observe it, or share it between configs.
+// By default each Wrap makes a Pacer that follows the policy file that HEADWAY_POLICY names, if any.
 func WithPacer(p *headway.Pacer) Option {
 	return func(s *pacing) { s.pacer = p }
 }

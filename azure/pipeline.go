@@ -18,7 +18,6 @@ import (
 type pacing struct {
 	pacer  *headway.Pacer
 	retry  policy.RetryOptions
-	reads  reads
 	shadow bool // an observer stands in its place
 }
 
@@ -27,12 +26,11 @@ func (p *pacing) Do(req *policy.Request) (*http.Response, error) {
 	if !ok {
 		return req.Next()
 	}
-	read := p.reads.name(req, &described)
 	if body := req.Body(); body != nil {
 		defer body.Close()
 	}
 	described.SlowStart = slowStart(&described)
-	e := &exchange{req: req, described: described, read: read, retry: p.retry}
+	e := &exchange{req: req, described: described, retry: p.retry}
 	return e.result(p.pacer.Do(req.Raw().Context(), described, e.send))
 }
 
@@ -40,7 +38,6 @@ func (p *pacing) Do(req *policy.Request) (*http.Response, error) {
 type exchange struct {
 	req       *policy.Request
 	described headway.Request
-	read      read
 	retry     policy.RetryOptions
 	failures  int32 // attempts that count against retry.MaxRetries
 
@@ -51,7 +48,7 @@ type exchange struct {
 	answer headway.Answer
 }
 
-func (e *exchange) send(attempt headway.Attempt) headway.Answer {
+func (e *exchange) send(headway.Attempt) headway.Answer {
 	runtime.Drain(e.resp)
 	e.caught = nil
 	e.resp, e.err = e.next()
@@ -59,7 +56,6 @@ func (e *exchange) send(attempt headway.Attempt) headway.Answer {
 		e.resp = e.caught
 	}
 	e.answer = e.judge()
-	e.read.judge(attempt, e.resp, &e.answer)
 	return e.answer
 }
 

@@ -17,19 +17,16 @@ func (o observer) Do(req *policy.Request) (resp *http.Response, err error) {
 	if !ok {
 		return req.Next()
 	}
-	read := o.pacing.reads.name(req, &described)
 	described.Shadow, described.SlowStart = true, slowStart(&described)
-	e := &exchange{req: req, described: described, read: read, retry: o.pacing.retry}
+	e := &exchange{req: req, described: described, retry: o.pacing.retry}
 	e.retry.ShouldRetry = nil // It is the caller's code, and the SDK already calls it.
 
 	sent := false
-	_ = o.pacing.pacer.Do(req.Raw().Context(), described, func(attempt headway.Attempt) headway.Answer {
+	_ = o.pacing.pacer.Do(req.Raw().Context(), described, func(headway.Attempt) headway.Answer {
 		sent = true
 		resp, err = req.Next()
 		e.resp, e.err = resp, err
-		answer := e.judge()
-		read.judge(attempt, resp, &answer)
-		return answer
+		return e.judge()
 	})
 	if !sent { // The context has ended, and the SDK says so in its own way.
 		return req.Next()

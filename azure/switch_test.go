@@ -63,23 +63,6 @@ func TestShadowBehavesAsTheStockClient(t *testing.T) {
 	}
 }
 
-// A node guard may rest on the record, whatever the mode.
-func TestShadowKeepsTheRecordOfReads(t *testing.T) {
-	for status, read := range map[int]bool{http.StatusOK: true, http.StatusTooManyRequests: false} {
-		synctest.Test(t, func(t *testing.T) {
-			pacer, start := newPacer(t, headway.Policy{}), time.Now()
-			c := newClient(t, azure.Wrap(optionsFor(play(okReply, reply{status: status, body: "{}"})), azure.WithPacer(pacer), azure.Shadow()))
-			time.Sleep(time.Second)
-			_ = get(t.Context(), c, "vm")
-			_, _ = list(t.Context(), c)
-			time.Sleep(time.Minute)
-			if err := pacer.ReadSince(start); (err == nil) != read {
-				t.Errorf("after a listing that got %d, ReadSince = %v", status, err)
-			}
-		})
-	}
-}
-
 func TestPacingWinsOverShadow(t *testing.T) {
 	for variable, options := range map[string]func() *arm.ClientOptions{
 		"on": func() *arm.ClientOptions { return optionsFor(play(okReply)) },

@@ -21,8 +21,8 @@ import (
 // An Option configures [Wrap].
 type Option func(*pacing)
 
-// WithPacer uses p, to tune it, observe it, or share it between clients and with
-// a node guard. By default each Wrap makes a Pacer that follows the policy file that HEADWAY_POLICY names, if any.
+// WithPacer uses p, to tune it, observe it, or share it between clients.
+// By default each Wrap makes a Pacer that follows the policy file that HEADWAY_POLICY names, if any.
 func WithPacer(p *headway.Pacer) Option {
 	return func(s *pacing) {
 		if p != nil {
@@ -88,6 +88,6 @@ func Wrap(options *arm.ClientOptions, opts ...Option) *arm.ClientOptions {
 	} else {
 		perCall, perRetry = append(perCall, p), append(perRetry, catcher{})
 	}
-	options.PerCallPolicies, options.PerRetryPolicies = watchReads(perCall, p), perRetry
+	options.PerCallPolicies, options.PerRetryPolicies = perCall, perRetry
 	return options
 }

@@ -25,10 +25,7 @@ func describe(req *http.Request, routes []route) headway.Request {
 	if object {
 		d.Name = "*"
 	}
-	switch d.Verb {
-	case "get":
-		d.Read = readID(req.URL)
-	case "put", "patch":
+	if d.Verb == "put" || d.Verb == "patch" {
 		d.Overwrites = req.URL
 	}
 	return d

@@ -73,7 +73,6 @@ func ExampleWithDescribe() {
 	transport := httpclient.Wrap(nil, httpclient.WithDescribe(func(req *http.Request, d *headway.Request) {
 		if req.URL.Path == "/v1/heartbeat" {
 			d.Resource, d.Class = "heartbeat", headway.Critical
-			d.Read = "" // It says nothing about which VMs exist.
 		}
 	}))
 

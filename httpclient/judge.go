@@ -36,10 +36,6 @@ func judge(req *http.Request, resp *http.Response, head []byte, d *headway.Reque
 		if status == http.StatusServiceUnavailable && asked {
 			answer.Outcome = headway.Rejected
 		}
-	case d.Read != "":
-		// A read that was refused must not count as one that found nothing.
-		answer.Outcome = headway.Deferred
-		return answer
 	default:
 		return answer
 	}

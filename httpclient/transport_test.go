@@ -259,7 +259,7 @@ func TestNoPartOfAURLIsShownOrKept(t *testing.T) {
 			_, _, err := send(rt, request(t.Context(), method, "http://secret:secret@api.example"+path+"?secret=secret#secret", nil))
 			fmt.Fprint(&shown, err)
 		}
-		fmt.Fprintf(&shown, "%+v %v", pacer.Stats(), pacer.ReadSince(time.Now()))
+		fmt.Fprintf(&shown, "%+v", pacer.Stats())
 		if text := strings.ToLower(shown.String()); strings.Contains(text, "secret") || !strings.Contains(text, "get /hooks/{token} is paused") {
 			t.Errorf("shown: %.2000s", text)
 		}
@@ -367,45 +367,7 @@ func TestUnreadBodiesHoldNobodyUp(t *testing.T) {
 	})
 }
 
-func TestReadsFeedThePacersRecord(t *testing.T) {
-	for name, tc := range map[string]struct {
-		failed   string
-		status   int
-		then     string
-		madeUpTo bool
-	}{
-		"not found is an answer":     {"/vms/1", 404, "/disks", true},
-		"forbidden is not":           {"/vms", 403, "/disks", false},
-		"the same listing":           {"/vms?a=1&b=2", 500, "/vms?b=2&a=1", true},
-		"another pool":               {"/vms?filter=a", 500, "/vms?filter=b", false},
-		"another numbered page":      {"/vms?page=3", 500, "/vms?page=2", false},
-		"a new signature":            {"/vms?Signature=a&Timestamp=1", 500, "/vms?Signature=b&Timestamp=2", true},
-		"a first page for a second":  {"/vms?token=a", 500, "/vms", false},
-		"a second page for a second": {"/vms?token=a", 500, "/vms?token=b", true},
-		"another zone":               {"/zones/a/vms", 500, "/zones/b/vms", false},
-		"another object":             {"/vms/1", 500, "/vms/2", false},
-		"another kind of object":     {"/vms/1", 500, "/disks/1", false},
-		"the same object, by route":  {"/users/ann", 500, "/users/ann", true},
-	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				pacer, status, since := newPacer(t), tc.status, time.Now()
-				rt := httpclient.Wrap(serve(func(w http.ResponseWriter, _ *http.Request) { answer(w, status, "") }),
-					httpclient.WithPacer(pacer), httpclient.WithRoutes("/users/{name}"))
-				_, _ = get(rt, tc.failed)
-				time.Sleep(time.Minute)
-				status = http.StatusOK
-				_, _ = get(rt, tc.then)
-				time.Sleep(time.Minute)
-				if err := pacer.ReadSince(since); (err == nil) != tc.madeUpTo {
-					t.Errorf("ReadSince = %v", err)
-				}
-			})
-		})
-	}
-}
-
-func TestABodyCutOnTheWireIsAFailedRead(t *testing.T) {
+func TestABodyCutOnTheWireReachesTheCaller(t *testing.T) {
 	var cloud faultycloud.API
 	cloud.Fail(faultycloud.CutBody)
 	server := httptest.NewServer(&cloud)
@@ -414,9 +376,6 @@ func TestABodyCutOnTheWireIsAFailedRead(t *testing.T) {
 	rt := httpclient.Wrap(server.Client().Transport, httpclient.WithPacer(pacer))
 	if _, _, err := send(rt, request(t.Context(), http.MethodGet, server.URL+"/pools/a/vms", nil)); !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Errorf("the caller got %v", err)
-	}
-	if err := pacer.ReadSince(time.Time{}); err == nil || !strings.Contains(err.Error(), "failed") {
-		t.Errorf("ReadSince = %v", err)
 	}
 }
 
@@ -444,7 +403,7 @@ func FuzzRoutes(f *testing.F) {
 		req.URL.Path, req.URL.RawQuery = path, query
 		rt := paced(t, serve(func(http.ResponseWriter, *http.Request) {}), httpclient.WithRoutes(route),
 			httpclient.WithDescribe(func(_ *http.Request, d *headway.Request) {
-				if d.Resource != route && (strings.Trim(d.Resource, "/*") != "" || len(d.Resource) > 24) || len(d.Read) != 16 {
+				if d.Resource != route && (strings.Trim(d.Resource, "/*") != "" || len(d.Resource) > 24) {
 					t.Errorf("described as %+v", d)
 				}
 			}))

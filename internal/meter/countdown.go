@@ -2,8 +2,6 @@ package meter
 
 import (
 	"time"
-
-	"github.com/headway/headway/internal/moment"
 )
 
 const (
@@ -61,7 +59,7 @@ func (c *Countdown) Read(r Reading) {
 	case ends.Before(c.from): // a late answer from the window before
 		return
 	default:
-		c.from, c.ends = moment.Latest(c.from, from), moment.Earliest(c.ends, ends)
+		c.from, c.ends = later(c.from, from), earlier(c.ends, ends)
 		if !overlaps || r.Remaining < c.reported {
 			c.reported = r.Remaining
 		}
@@ -99,6 +97,6 @@ func (c *Countdown) Opens() time.Time {
 	case c.sinceEnd == 0:
 		return c.ends
 	default:
-		return moment.Earliest(c.refills, c.ends.Add(maxCountdown))
+		return earlier(c.refills, c.ends.Add(maxCountdown))
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/headway/headway/internal/moment"
 	"github.com/headway/headway/internal/retry"
 )
 
@@ -43,7 +42,7 @@ func (m *Meter) Read(now, sent time.Time, rejected bool, reports []Report) (paus
 		}
 		if until := now.Add(min(report.Until.Sub(now), retry.MaxAfter)); report.Until.After(now) && until.After(a.until) {
 			pauses = append(pauses, a.pause(now, until))
-			m.ledger.pausedUntil = moment.Latest(m.ledger.pausedUntil, until)
+			m.ledger.pausedUntil = later(m.ledger.pausedUntil, until)
 		}
 	}
 	return pauses, empty
@@ -106,5 +105,5 @@ func (m *Meter) Served(now, sent time.Time, reports []Report, counted bool) {
 func (m *Meter) Rejected(now, sent, pausedUntil time.Time) (barren time.Duration, retryAt time.Time) {
 	barren = m.rate.Rejected(now, sent)
 	m.rate.Paused(pausedUntil.Sub(now))
-	return barren, moment.Latest(pausedUntil, moment.Latest(m.rate.Opens(), now))
+	return barren, later(pausedUntil, later(m.rate.Opens(), now))
 }

@@ -4,8 +4,6 @@ import (
 	"iter"
 	"slices"
 	"time"
-
-	"github.com/headway/headway/internal/moment"
 )
 
 // A Load counts one operation's requests in flight.
@@ -52,10 +50,10 @@ func (m *Meter) Operation() string { return m.operation }
 func (m *Meter) Opens(since, deadline time.Time) time.Time {
 	at := m.rate.Opens()
 	if !m.hasCount() {
-		at = moment.Latest(at, m.start.Opens(m.load.InFlight()))
+		at = later(at, m.start.Opens(m.load.InFlight()))
 	}
 	for _, a := range m.drawsOn {
-		at = moment.Latest(at, a.until)
+		at = later(at, a.until)
 		if a.doubt.stuck() {
 			continue
 		}
@@ -63,8 +61,8 @@ func (m *Meter) Opens(since, deadline time.Time) time.Time {
 		if halfway := since.Add(deadline.Sub(since) / 2); !deadline.IsZero() && low.After(halfway) {
 			low = halfway
 		}
-		if at = moment.Latest(at, low); deadline.IsZero() || reset.Before(deadline) {
-			at = moment.Latest(at, reset)
+		if at = later(at, low); deadline.IsZero() || reset.Before(deadline) {
+			at = later(at, reset)
 		}
 	}
 	return at
