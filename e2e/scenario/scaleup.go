@@ -14,6 +14,33 @@ type ScaleUp struct {
 	Traffic
 }
 
+func (s ScaleUp) String() string {
+	return fmt.Sprintf("launched %s  initialized %s (%d nodes)  %v", after(s.Launched), after(s.Initialized), s.Nodes, s.Traffic)
+}
+
+// Admissions is the outcome of one run of Kueue. The program in e2e/programs/kueue
+// prints it as JSON, and e2e/bench reads it.
+type Admissions struct {
+	// Arrived and Seconds are the times from the first Workload's creation until all
+	// were created, and admitted. Each is 0 if the run ended before.
+	Arrived float64 `json:"arrived"`
+	Seconds float64 `json:"seconds"`
+	// Admitted is how many were when the run ended.
+	Admitted int `json:"admitted"`
+	Traffic
+}
+
+func (a Admissions) String() string {
+	return fmt.Sprintf("arrived %s  admitted %s (%d Workloads)  %v", after(a.Arrived), after(a.Seconds), a.Admitted, a.Traffic)
+}
+
+func after(seconds float64) string {
+	if seconds == 0 {
+		return "unfinished"
+	}
+	return fmt.Sprintf("%.1f s", seconds)
+}
+
 // Traffic is what a leader sent, and how its lease fared.
 type Traffic struct {
 	Requests  int `json:"requests"`  // on the wire
@@ -31,6 +58,8 @@ type Traffic struct {
 	// ForetoldByWatch counts those of the tap's other conflicts for which a watch,
 	// which Headway doesn't read, had brought a newer version.
 	ForetoldByWatch int `json:"foretoldByWatch,omitzero"`
+	// MostWaste has the first entries of Headway's report.
+	MostWaste []string `json:"mostWaste,omitempty"`
 }
 
 // Waste counts the requests that were of no use.
@@ -45,21 +74,18 @@ func (w Waste) String() string {
 	return fmt.Sprintf("%d no-op writes, %d foreseeable and %d other conflicts, %d repeated reads", w.Unchanged, w.Foreseeable, w.OtherConflicts, w.RepeatedReads)
 }
 
-func (s ScaleUp) String() string {
-	after := func(seconds float64) string {
-		if seconds == 0 {
-			return "unfinished"
-		}
-		return fmt.Sprintf("%.1f s", seconds)
-	}
+func (t Traffic) String() string {
 	lease := "kept"
-	if s.LeaseLost {
+	if t.LeaseLost {
 		lease = "LOST"
 	}
-	waste := fmt.Sprintf("\n  waste on the wire: %v; a watch foretold %d of the other conflicts", s.Tapped, s.ForetoldByWatch)
-	if s.Reported != (Waste{}) {
-		waste += fmt.Sprintf("\n  waste reported:    %v", s.Reported)
+	s := fmt.Sprintf("requests %d  409s %d  429s %d  failed %d  lease %s, longest gap %.1f s", t.Requests, t.Conflicts, t.Rejected, t.Failed, lease, t.LongestGap)
+	s += fmt.Sprintf("\n  waste on the wire: %v; a watch foretold %d of the other conflicts", t.Tapped, t.ForetoldByWatch)
+	if t.Reported != (Waste{}) {
+		s += fmt.Sprintf("\n  waste reported:    %v", t.Reported)
 	}
-	return fmt.Sprintf("launched %s  initialized %s (%d nodes)  requests %d  409s %d  429s %d  failed %d  lease %s, longest gap %.1f s",
-		after(s.Launched), after(s.Initialized), s.Nodes, s.Requests, s.Conflicts, s.Rejected, s.Failed, lease, s.LongestGap) + waste
+	for _, entry := range t.MostWaste {
+		s += "\n    " + entry
+	}
+	return s
 }

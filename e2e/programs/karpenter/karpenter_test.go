@@ -4,11 +4,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/headway/headway/e2e/program"
 	"github.com/headway/headway/e2e/scenario"
 )
 
 func TestMain(m *testing.M) {
-	if isOperator() {
+	if program.IsOperator() {
 		main()
 		return
 	}

@@ -17,6 +17,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/headway/headway/e2e/program"
 )
 
 // The ways to configure Karpenter's client.
@@ -27,20 +29,17 @@ const (
 	wrappedClient    = "headway"    // QPS 200, and ctrlheadway
 )
 
-// A job describes one scale-up. Karpenter's process gets it as JSON.
+// A job describes one scale-up.
 type job struct {
+	program.Settings
 	Client string
 	Nodes  int
 	Cutoff time.Duration
-	Trace  time.Duration
-	Log    string // Karpenter's log; if empty, it is removed after the run
-
-	Kubeconfig string
 }
 
 func main() {
 	run := measure
-	if isOperator() {
+	if program.IsOperator() {
 		run = operate
 	}
 	if err := run(); err != nil {
@@ -56,8 +55,7 @@ func measure() error {
 	flags.StringVar(&j.Client, "client", wrappedClient, "headway, stock (QPS 200), off (no limiter) or flowschema (stock, with a FlowSchema for its lease)")
 	flags.IntVar(&j.Nodes, "nodes", 500, "nodes to provision")
 	flags.DurationVar(&j.Cutoff, "cutoff", 2*time.Minute, "end the scale-up as unfinished after this long")
-	flags.DurationVar(&j.Trace, "trace", 0, "print progress and the Pacer's limits at this interval, and each operation's counts and waits at the end")
-	flags.StringVar(&j.Log, "log", "", "keep Karpenter's log in this file")
+	j.AddFlags(flags)
 	_ = flags.Parse(os.Args[1:]) // exits on an error
 	switch {
 	case flags.NArg() > 0:
@@ -74,5 +72,6 @@ func measure() error {
 	if err != nil {
 		return err
 	}
+	fmt.Fprintln(os.Stderr, outcome)
 	return json.NewEncoder(os.Stdout).Encode(outcome)
 }

@@ -1,24 +1,20 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/headway/headway/e2e/cluster"
+	"github.com/headway/headway/e2e/program"
 	"github.com/headway/headway/e2e/scenario"
 	"github.com/headway/headway/e2e/trace"
 )
@@ -54,10 +50,6 @@ func (j job) run(ctx context.Context) (scenario.ScaleUp, error) {
 		return none, err
 	}
 	defer os.RemoveAll(dir)
-	j.Kubeconfig, j.Log = filepath.Join(dir, "kubeconfig"), cmp.Or(j.Log, filepath.Join(dir, "log"))
-	if err := cluster.WriteKubeconfig(j.Kubeconfig, c.User()); err != nil {
-		return none, err
-	}
 
 	running, end := context.WithCancelCause(ctx)
 	defer end(nil)
@@ -65,7 +57,7 @@ func (j job) run(ctx context.Context) (scenario.ScaleUp, error) {
 	if err != nil {
 		return none, err
 	}
-	karpenter, err := j.startOperator(ctx, func() { end(errOperatorEnded) })
+	karpenter, err := j.startOperator(ctx, dir, c.User(), func() { end(program.ErrEnded) })
 	if err != nil {
 		return none, err
 	}
@@ -74,7 +66,7 @@ func (j job) run(ctx context.Context) (scenario.ScaleUp, error) {
 	outcome := nodes.outcome()
 	stopTrace()
 	var exit error
-	if outcome.Traffic, exit = karpenter.stop(); exit != nil {
+	if outcome.Traffic, exit = karpenter.Stop(); exit != nil {
 		return none, exit
 	}
 	if errors.Is(err, errCutOff) || outcome.LeaseLost {
@@ -101,51 +93,12 @@ func (j job) scaleUp(ctx context.Context, admin client.Client, nodes *fleet) err
 	}
 }
 
-var errOperatorEnded = errors.New("the operator's process ended")
-
-// An operatorProcess is Karpenter. It ends when its input closes, so it can't
-// outlive this process.
-type operatorProcess struct {
-	input  io.Closer
-	output bytes.Buffer
-	exited chan error
-}
-
-func (j job) startOperator(ctx context.Context, onExit func()) (*operatorProcess, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	encoded, err := json.Marshal(j)
-	if err != nil {
-		return nil, err
-	}
-	cmd := exec.CommandContext(ctx, self, "--leader-election-namespace="+leaseNamespace, "--leader-election-name="+leaseName, "--log-output-paths="+j.Log)
+func (j job) startOperator(ctx context.Context, dir string, identity *rest.Config, onExit func()) (*program.Process, error) {
+	cmd := program.Command{Settings: j.Settings, Dir: dir, Identity: identity, OnExit: onExit}
+	cmd.Wrapped = j.Client == wrappedClient
+	cmd.Args = []string{"--leader-election-namespace=" + leaseNamespace, "--leader-election-name=" + leaseName, "--log-output-paths=" + cmd.LogFile()}
 	if j.Client == unlimitedClient {
 		cmd.Args = append(cmd.Args, "--kube-client-qps=-1")
 	}
-	// Karpenter also takes its settings from the environment, so it inherits none.
-	cmd.Env = []string{jobVariable + "=" + string(encoded)}
-	p := &operatorProcess{exited: make(chan error, 1)}
-	cmd.Stdout, cmd.Stderr = &p.output, os.Stderr
-	if p.input, err = cmd.StdinPipe(); err != nil {
-		return nil, err
-	}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	go func() {
-		p.exited <- cmd.Wait()
-		onExit()
-	}()
-	return p, nil
-}
-
-func (p *operatorProcess) stop() (traffic scenario.Traffic, err error) {
-	p.input.Close()
-	if err := <-p.exited; err != nil {
-		return traffic, fmt.Errorf("%w: %w", errOperatorEnded, err)
-	}
-	err = json.Unmarshal(p.output.Bytes(), &traffic)
-	return traffic, err
+	return program.Start(ctx, cmd)
 }

@@ -1,4 +1,4 @@
-package main
+package program
 
 import (
 	"bytes"
@@ -52,6 +52,12 @@ func (t *tap) historyLocked(info *request.RequestInfo, namespace, name string) *
 		t.objects[id] = &history{read: sets.New[int64](), written: sets.New[int64]()}
 	}
 	return t.objects[id]
+}
+
+func (t *tap) totals() (counts scenario.Waste, foretoldByWatch int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.counts, t.watched
 }
 
 func (t *tap) wrap(next http.RoundTripper) http.RoundTripper { return tapped{t, next} }

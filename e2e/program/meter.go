@@ -1,4 +1,4 @@
-package main
+package program
 
 import (
 	"context"
@@ -20,7 +20,7 @@ import (
 	"github.com/headway/headway/e2e/scenario"
 )
 
-// A meter counts Karpenter's requests, in the same way for every client.
+// A meter counts the operator's requests, in the same way for every client.
 type meter struct {
 	paths request.RequestInfoFactory
 
