@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/headway/headway"
-	"github.com/headway/headway/internal/moment"
 )
 
 const (
@@ -28,7 +27,7 @@ func (p *pace) take(now time.Time) bool {
 	if now.Before(p.next) {
 		return false
 	}
-	p.next = moment.Latest(p.next.Add(p.interval), now)
+	p.next = now.Add(max(p.next.Add(p.interval).Sub(now), 0))
 	return true
 }
 
@@ -41,5 +40,5 @@ func (p *pace) failed(now time.Time, err error) {
 	if until, ok := headway.Throttled(err); ok {
 		wait = max(wait, min(until.Sub(now), maxThrottle))
 	}
-	p.next = moment.Latest(p.next, now.Add(wait))
+	p.next = now.Add(max(wait, p.next.Sub(now)))
 }
