@@ -34,7 +34,8 @@ flow-control dumps, and prints a verdict, the evidence and what to change. The
 program needn't use Headway.
 
 It reads files, folders, gzip, and standard input ("-", or no FILE). The exit
-status is 0 if the input was read, 1 if not, and 2 if --fail-on matched.`,
+status is 0 if the input was read, 1 if not, and 2 if --fail-on matched. Input
+that was cut matches every --fail-on.`,
 		Example: `  kubectl logs deploy/my-operator --previous | headway explain
   headway explain --output html /var/log/pods > report.html
   headway explain --output json --fail-on lease-starved,server-429 test.log`,
@@ -55,9 +56,7 @@ status is 0 if the input was read, 1 if not, and 2 if --fail-on matched.`,
 			if err := write(cmd.OutOrStdout(), report); err != nil {
 				return fmt.Errorf("writing the report: %w", err)
 			}
-			if slices.ContainsFunc(report.Findings(), func(f explain.Finding) bool {
-				return slices.Contains(failOn, string(f.Cause)) || slices.Contains(failOn, anyCause) && f.Impact != explain.Harmless
-			}) {
+			if failsOn(report, failOn) {
 				return findingStatus
 			}
 			return nil
@@ -69,6 +68,14 @@ status is 0 if the input was read, 1 if not, and 2 if --fail-on matched.`,
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json", "html"}, cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions(failOnChoices(), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
+}
+
+// failsOn reports whether a report has a finding with one of the causes. Input
+// that was cut can't show that it has none.
+func failsOn(report *explain.Report, causes []string) bool {
+	return len(causes) > 0 && report.Input.Incomplete || slices.ContainsFunc(report.Findings(), func(f explain.Finding) bool {
+		return slices.Contains(causes, string(f.Cause)) || slices.Contains(causes, anyCause) && f.Impact != explain.Harmless
+	})
 }
 
 func failOnChoices() []string {

@@ -65,6 +65,15 @@ func TestExplainFailsOnAFindingOnlyIfAsked(t *testing.T) {
 	}
 }
 
+func TestExplainNeverPassesInputThatWasCut(t *testing.T) {
+	const cut = `[{"kind":"Event","auditID":"a","requestURI":"/api/v1/pods","responseStatus":{"code":200}},{"kind":"Ev`
+	for args, want := range map[string]int{"-": 0, "--fail-on any": 2, "--fail-on server-429": 2} {
+		if stdout, _, status := runExplain(t, cut, strings.Fields(args)...); status != want || !strings.HasPrefix(stdout, "Verdict: incomplete") {
+			t.Errorf("%s: status %d, stdout %.30q; want %d and an incomplete verdict", args, status, stdout, want)
+		}
+	}
+}
+
 func TestExplainSaysWhatIsWrongInOneLine(t *testing.T) {
 	for _, tc := range []struct {
 		stdin string

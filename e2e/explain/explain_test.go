@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +27,6 @@ import (
 	"github.com/headway/headway"
 	"github.com/headway/headway/e2e/cluster"
 	"github.com/headway/headway/e2e/scenario"
-	"github.com/headway/headway/internal/explain"
 	"github.com/headway/headway/kube"
 )
 
@@ -77,11 +75,6 @@ func (p program) awaitLoss(leader *scenario.Leader) {
 	}
 }
 
-func diagnose(t *testing.T, opts explain.Options) *explain.Report {
-	t.Helper()
-	return must(explain.Run(t.Context(), opts))(t)
-}
-
 func TestStockClientsGetTheRightCause(t *testing.T) {
 	c := cluster.New(t, cluster.Options{})
 	admin := must(kubernetes.NewForConfig(c.Admin()))(t)
@@ -96,29 +89,29 @@ func TestStockClientsGetTheRightCause(t *testing.T) {
 		},
 	}
 	var running sync.WaitGroup // they mostly wait, so not t.Parallel, which goes by cores
-	for cause, run := range map[explain.Cause]func(context.Context, program){
-		explain.None:              keepsItsLease,
-		explain.ClientThrottle:    waitsInTheLimiter,
-		explain.LeaseStarved:      starvesItsLease,
-		explain.LeaseLostOther:    losesTheNetwork,
-		explain.CallerCanceled:    cancelsItsCalls,
-		explain.DeadlineInLimiter: outwaitsItsDeadline,
-		explain.EvictionBlocked:   evictsAGuardedPod,
+	for cause, run := range map[string]func(context.Context, program){
+		"none":                keepsItsLease,
+		"client-throttle":     waitsInTheLimiter,
+		"lease-starved":       starvesItsLease,
+		"lease-lost-other":    losesTheNetwork,
+		"caller-canceled":     cancelsItsCalls,
+		"deadline-in-limiter": outwaitsItsDeadline,
+		"eviction-blocked":    evictsAGuardedPod,
 	} {
 		for name, logger := range loggers {
 			running.Go(func() {
-				t.Run(string(cause)+"/"+name, func(t *testing.T) {
-					p := program{t, c, admin, string(cause) + "-" + name, &scenario.Transcript{}}
+				t.Run(cause+"/"+name, func(t *testing.T) {
+					p := program{t, c, admin, cause + "-" + name, &scenario.Transcript{}}
 					if err := scenario.Seed(t.Context(), admin, p.namespace, 0); err != nil {
 						t.Fatal(err)
 					}
 					run(klog.NewContext(t.Context(), logger(p.stderr)), p)
 					log := p.stderr.String()
-					r := diagnose(t, explain.Options{Stdin: strings.NewReader(log)})
+					r := diagnose(t, log)
 					want := cause
 					// From v0.37 client-go returns a context's error bare, so there is no blame to correct.
-					if cause == explain.CallerCanceled && strings.Contains(log, "context canceled") && !strings.Contains(log, "rate limiter") {
-						want = explain.None
+					if cause == "caller-canceled" && strings.Contains(log, "context canceled") && !strings.Contains(log, "rate limiter") {
+						want = "none"
 					}
 					if waits := strings.Count(log, "client-side throttling"); r.Cause != want || r.Waits != waits {
 						t.Errorf("got %s with %d waits of %d, from:\n%s", r.Cause, r.Waits, waits, log)
@@ -141,8 +134,8 @@ func TestStockClientsGetTheRightCause(t *testing.T) {
 		if _, _, err := client.ServerGroupsAndResources(); err != nil {
 			t.Fatal(err)
 		}
-		if r := diagnose(t, explain.Options{Stdin: strings.NewReader(stderr.String())}); r.Cause != explain.DiscoveryStorm || len(r.Lesser) > 0 {
-			t.Errorf("got %s and %v from:\n%s", r.Cause, r.Lesser, stderr)
+		if r := diagnose(t, stderr.String()); r.Cause != "discovery-storm" || len(r.LesserFindings) > 0 {
+			t.Errorf("got %s and %v from:\n%s", r.Cause, r.LesserFindings, stderr)
 		}
 	})
 
@@ -160,7 +153,7 @@ func TestStockClientsGetTheRightCause(t *testing.T) {
 		}
 		out, err := exec.CommandContext(t.Context(), must(cluster.Tool("kubectl"))(t),
 			"--kubeconfig", kubeconfig, "--cache-dir", dir, "-v=6", "drain", p.namespace, "--force", "--timeout=3s").CombinedOutput()
-		if r := diagnose(t, explain.Options{Stdin: bytes.NewReader(out)}); err == nil || r.Cause != explain.EvictionBlocked {
+		if r := diagnose(t, string(out)); err == nil || r.Cause != "eviction-blocked" {
 			t.Errorf("kubectl returned %v; got %s from:\n%s", err, r.Cause, out)
 		}
 	})
@@ -276,29 +269,32 @@ func TestOverloadShowsInEveryKindOfLog(t *testing.T) {
 	if wire.Rejected() == 0 {
 		t.Fatal("the server rejected nothing")
 	}
-	if r := diagnose(t, explain.Options{Stdin: strings.NewReader(p.stderr.String())}); r.Cause != explain.Server429 || r.Waits != 0 {
+	if r := diagnose(t, p.stderr.String()); r.Cause != "server-429" || r.Waits != 0 {
 		t.Errorf("the client's log: got %s with %d waits from:\n%.3000s", r.Cause, r.Waits, p.stderr)
 	}
 
 	// The server writes an event after it has answered.
-	var r *explain.Report
+	var r report
 	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
-		if r = diagnose(t, explain.Options{Paths: []string{c.AuditLog()}}); r.Audit.Rejected >= wire.Rejected() {
+		if r = diagnose(t, "", c.AuditLog()); r.Audit.Rejected >= wire.Rejected() {
 			break
 		}
 	}
-	if r.Cause != explain.Server429 || len(r.Audit.RejectedClients) == 0 {
+	if r.Cause != "server-429" || len(r.Audit.RejectedClients) == 0 {
 		t.Fatalf("the audit log: got %s, %+v; it ends:\n%s", r.Cause, r.Audit, tail(t, c.AuditLog()))
 	}
 	if top := r.Audit.RejectedClients[0]; top.User != "user" || top.Rejected != wire.Rejected() || top.Mostly != "POST configmaps" || r.Audit.Senders[0] != top {
 		t.Errorf("got %+v, want user first, with %d rejections", r.Audit, wire.Rejected())
+	}
+	if len(r.Timeline.Load) == 0 {
+		t.Error("the timeline has no load")
 	}
 	if polling := fmt.Sprintf("%+v", r.Audit.Polling); !strings.Contains(polling, "User:other") {
 		t.Errorf("the poller isn't among %s", polling)
 	}
 
 	metrics := must(p.admin.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(t.Context()))(t)
-	if r := diagnose(t, explain.Options{Stdin: bytes.NewReader(metrics)}); r.Cause != explain.Server429 || r.Rejections < wire.Rejected() || r.Operations[0].Name != "POST configmaps" {
+	if r := diagnose(t, string(metrics)); r.Cause != "server-429" || r.Rejections < wire.Rejected() || r.Operations[0].Name != "POST configmaps" {
 		t.Errorf("the metrics: got %s with %d rejections of %d, and %+v", r.Cause, r.Rejections, wire.Rejected(), r.Operations)
 	}
 
@@ -308,7 +304,7 @@ func TestOverloadShowsInEveryKindOfLog(t *testing.T) {
 	cfg = c.User()
 	cfg.QPS, cfg.Burst = 5, 1
 	p.create(t.Context(), must(kubernetes.NewForConfig(kube.Wrap(cfg, kube.WithPacer(pacer))))(t), 10).Wait()
-	if r := diagnose(t, explain.Options{Stdin: strings.NewReader(own.String())}); r.Cause != explain.ClientThrottle || r.MaxWaitSeconds < 1 || r.Operations[0].Name != "POST configmaps" {
+	if r := diagnose(t, own.String()); r.Cause != "client-throttle" || r.MaxWaitSeconds < 1 || r.Operations[0].Name != "POST configmaps" {
 		t.Errorf("Headway's own log: got %s with waits of %v s from:\n%s", r.Cause, r.MaxWaitSeconds, own.String())
 	}
 }

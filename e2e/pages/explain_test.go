@@ -4,36 +4,44 @@ package pages
 
 import (
 	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/headway/headway/internal/explain"
-	"github.com/headway/headway/internal/explain/render"
 )
 
-func openReport(t *testing.T, opts explain.Options) *Page {
+// explainPages builds the command, and returns a function that opens its report
+// on samples or, with none, on log.
+func explainPages(t *testing.T) func(t *testing.T, log string, samples ...string) *Page {
 	t.Helper()
-	report, err := explain.Run(t.Context(), opts)
-	if err != nil {
-		t.Fatal(err)
+	dir := t.TempDir()
+	if out, err := exec.CommandContext(t.Context(), "go", "-C", "../..", "build", "-o", dir+string(os.PathSeparator), "./cmd/headway").CombinedOutput(); err != nil {
+		t.Fatalf("building the command: %v\n%s", err, out)
 	}
-	var html bytes.Buffer
-	if err := render.HTML(&html, report); err != nil {
-		t.Fatal(err)
+	return func(t *testing.T, log string, samples ...string) *Page {
+		t.Helper()
+		var stderr bytes.Buffer
+		cmd := exec.CommandContext(t.Context(), filepath.Join(dir, "headway"), append([]string{"explain", "--output", "html"}, samples...)...)
+		cmd.Dir, cmd.Stdin, cmd.Stderr = "../../cmd/headway/internal/explain/testdata/samples", strings.NewReader(log), &stderr
+		html, err := cmd.Output()
+		if err != nil {
+			t.Fatalf("headway explain: %v: %s", err, &stderr)
+		}
+		return Open(t, html)
 	}
-	return Open(t, html.Bytes())
 }
 
 func TestExplainPageRendersCleanly(t *testing.T) {
+	open := explainPages(t)
 	for name, want := range map[string]map[string]string{
 		"kueue-prefix-timestamps.log":     {".stem": "3", "circle.failure": "3", "circle.lost": "1", "#evidence li": "5", "#operations td:first-child": "2"},
-		"apiserver-audit.jsonl":           {"circle.rejection": "17", "#senders td:first-child": "4", "#polling td:first-child": "1"},
+		"apiserver-audit.jsonl":           {"circle.rejection": "17", "rect.others": "4", "#senders td:first-child": "4", "#polling td:first-child": "1"},
 		"controller-manager-journald.log": {"#lesser article": "1"},
 		"rightsizer-klog.log":             {"h1": "1", "#timeline": "0"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Chdir("../../internal/explain/testdata/samples")
-			page := openReport(t, explain.Options{Paths: []string{name}})
+			page := open(t, "", name)
 			for selector, n := range want {
 				if got := page.Eval(`document.querySelectorAll("` + selector + `").length`); got != n {
 					t.Errorf("%s of %s, want %s", got, selector, n)
@@ -53,7 +61,7 @@ func TestExplainPageRendersCleanly(t *testing.T) {
 
 func TestLogTextStaysText(t *testing.T) {
 	const markup = `</pre><script>alert(1)</script><img src="/picture" onerror="alert(2)">`
-	page := openReport(t, explain.Options{Stdin: strings.NewReader(markup + " client rate limiter Wait returned an error: context canceled")})
+	page := explainPages(t)(t, markup+" client rate limiter Wait returned an error: context canceled")
 	if !strings.Contains(page.Text(), markup) || page.Eval(`document.querySelectorAll("script, img").length`) != "0" {
 		t.Errorf("the markup didn't stay text:\n%s", page.Text())
 	}

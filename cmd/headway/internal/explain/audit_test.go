@@ -43,7 +43,7 @@ func TestAuditRanksClientsInAnyShape(t *testing.T) {
 		}),
 	}
 	agent := explain.Client{User: "system:serviceaccount:ops:inventory-agent", Agent: "inventory-agent/v2.3.1", Requests: 11, Rejected: 11, Mostly: "LIST pods"}
-	kubelets := explain.Client{User: "system:node:*", Agent: "kubelet/v1.31.2", Requests: 5, Mostly: "PUT leases"}
+	kubelets := explain.Client{User: "system:node:*", Agent: "kubelet/v1.31.2", Members: 5, Requests: 5, Mostly: "PUT leases"}
 	for name, text := range shapes {
 		a := diagnose(t, text).Audit
 		if a == nil || a.Requests != 22 || a.Rejected != 17 || len(a.RejectedClients) != 3 || len(a.Polling) != 1 {
@@ -88,8 +88,8 @@ func TestGKEEntriesAreReadInAnyShape(t *testing.T) {
 		"an object":         strings.ReplaceAll(log, `"requestMetadata"`, `"request":{"status":{"phase":"Pending"}},"requestMetadata"`),
 	} {
 		r := diagnose(t, text)
-		if r.Audit == nil || r.Timeline == nil || r.Timeline.Seconds != 3 {
-			t.Errorf("%s: got %+v over %+v, want requests over 3 s", name, r.Audit, r.Timeline)
+		if r.Audit == nil || r.Timeline == nil || r.Timeline.Seconds != 4 {
+			t.Errorf("%s: got %+v over %+v, want requests in 4 whole seconds", name, r.Audit, r.Timeline)
 		} else if diff := cmp.Diff(want, r.Audit.Senders); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}

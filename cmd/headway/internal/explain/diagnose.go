@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/headway/headway/cmd/headway/internal/explain/logs"
@@ -15,10 +16,10 @@ const (
 	// related is how far apart two events of one process may be and still
 	// explain each other. client-go logs a wait only every ten seconds.
 	related = time.Minute
-	// A failure seen at most strayLines times doesn't outrank a finding with
-	// strayRatio times its lines: one 429 in an hour of waits isn't the story.
-	strayLines = 2
-	strayRatio = 5
+	// A failure on at most rareLines lines doesn't outrank a finding with
+	// rareRatio times as many: one 429 in an hour of waits isn't the main problem.
+	rareLines = 2
+	rareRatio = 5
 )
 
 // A rank orders findings.
@@ -30,6 +31,7 @@ const (
 	rankDelay
 	// rankSymptom is for what is usually a side effect of another failure.
 	rankSymptom
+	rankUnread
 	rankHarmless
 )
 
@@ -46,9 +48,8 @@ type diagnosis struct {
 	snapshot       *snapshot
 	// groups counts the API groups, up to two, among waits whose URL is cut.
 	groups int
-	audit  *Audit
-	// level is the priority level with most rejections in an access log, or "".
-	level  string
+	audit  auditSummary
+	input  Input
 	logged bool
 	order  logs.DateOrder
 	finder *message.Finder
@@ -69,6 +70,7 @@ type diagnosis struct {
 
 // run leaves the verdict in findings[0].
 func (d *diagnosis) run() {
+	d.nameSenders()
 	d.leases()
 	d.limiterErrors()
 	d.rejections()
@@ -78,11 +80,13 @@ func (d *diagnosis) run() {
 	d.throttling()
 	d.pacing()
 	d.serverLoad()
+	d.timeouts()
+	d.unread()
 	if len(d.findings) == 0 {
 		d.nothing()
 		return
 	}
-	d.demoteStrays()
+	d.demoteRareFailures()
 	slices.SortStableFunc(d.findings, compareFindings)
 }
 
@@ -99,7 +103,7 @@ func compareFindings(a, b finding) int {
 		slices.Index(worstFirst, a.Impact)-slices.Index(worstFirst, b.Impact), byTime)
 }
 
-func (d *diagnosis) demoteStrays() {
+func (d *diagnosis) demoteRareFailures() {
 	heaviest := 0
 	for _, f := range d.findings {
 		if f.rank == rankFailure || f.rank == rankDelay {
@@ -108,9 +112,9 @@ func (d *diagnosis) demoteStrays() {
 	}
 	for i := range d.findings {
 		f := &d.findings[i]
-		// A refusal by the limiter follows from its waits, so it is never a stray line.
+		// A refusal by the limiter follows from its waits, so even one counts.
 		if n := f.cells.count(); f.rank == rankFailure && f.Cause != DeadlineInLimiter && f.Cause != LeaseStarved &&
-			(n <= strayLines && n*strayRatio <= heaviest || n*strayRatio*strayRatio <= heaviest) {
+			(n <= rareLines && n*rareRatio <= heaviest || n*rareRatio*rareRatio <= heaviest) {
 			f.rank = rankDelay
 		}
 	}
@@ -161,6 +165,18 @@ func longestWait(waits group) exhibit {
 	return exhibit{waits.longest(), "the longest wait, " + english.Duration(waits.maxDelay())}
 }
 
+// unread keeps input that was cut from getting a clean verdict.
+func (d *diagnosis) unread() {
+	if !d.input.Incomplete || slices.ContainsFunc(d.findings, func(f finding) bool { return f.Impact != Harmless }) {
+		return
+	}
+	d.findings = append(d.findings, finding{rank: rankUnread, cells: group{{count: 1}}, Finding: Finding{
+		Cause: Incomplete, Impact: Unknown, Thin: true, Title: "Part of the input is cut off or wasn't read",
+		Explanation: "What was read shows no harmful throttling, but that says nothing about the rest. The notes say what is missing.",
+		Fixes:       []Fix{fix("Save or export the log again, whole, with one record on each line.")},
+	}})
+}
+
 func (d *diagnosis) nothing() {
 	f := Finding{
 		Cause: None, Impact: Harmless, Title: "No sign of API throttling",
@@ -168,17 +184,10 @@ func (d *diagnosis) nothing() {
 			"If a client-go program is slow all the same, run it with -v=3: by default it logs no wait under a second.",
 	}
 	foreign := d.all.of(message.Foreign429)
-	locks := foreign.where(func(c *cell) bool { return c.detail == message.AzureLock })
 	switch {
-	case len(locks) > 0 && len(locks) == len(foreign):
-		f.Title, f.Fixes = "The 429 is a locked Azure resource, not a throttle", azureLockFixes()
-		f.Explanation = "Azure answers 429 while another operation is changing the same resource, or its parent. No quota is spent, and sending less won't help."
-		f.Evidence = d.cite(exhibit{locks.first(), "another operation holds the resource"})
 	case len(foreign) > 0:
-		f.Title, f.Thin = "A 429 that can't be traced to a rate limit", true
-		f.Explanation = "The line doesn't say who sent the 429, or a webhook chose that code. Look for the request's URL in the lines around it."
-		f.Evidence = d.cite(exhibit{foreign.first(), "the first such 429"})
-	case d.audit != nil:
+		d.otherReason(&f, foreign)
+	case d.audit.Audit != nil:
 		f.Title, f.Fixes = "The apiserver rejected nothing for load", d.pollingFixes()
 		f.Explanation = fmt.Sprintf("Of %s, none got a 429 for load. The server's log can't show waits in a client's own limiter: "+
 			"those are in that client's log.", english.Count(d.audit.Requests, "request"))
@@ -193,7 +202,7 @@ func (d *diagnosis) nothing() {
 	d.findings = []finding{{Finding: f}}
 }
 
-func (d *diagnosis) notes(input Input) []string {
+func (d *diagnosis) notes() []string {
 	var notes []string
 	note := func(n int, format, noun string) {
 		if n > 0 {
@@ -204,7 +213,10 @@ func (d *diagnosis) notes(input Input) []string {
 		notes = append(notes, "client-go logs only a sample of its waits: by default those over a second, and at most one "+
 			"in ten seconds. With -v=3 it logs every wait over 50 ms.")
 	}
-	note(d.all.of(message.Foreign429).count(), "Not counted: a 429 on %s, from a webhook, a locked Azure resource or a sender that isn't named.", "line")
+	if foreign := d.all.of(message.Foreign429); len(foreign) > 0 && d.findings[0].Cause != None {
+		about := strings.TrimSpace(foreign[0].detail + " " + statedReason(foreign[0]))
+		notes = append(notes, fmt.Sprintf("Not counted: a 429 on %s that is about %s.", english.Count(foreign.count(), "line"), strings.Replace(about, ` "`, `: "`, 1)))
+	}
 	note(d.all.of(message.WouldHold).count(), "Headway is in shadow mode, and says on %s that it would have held requests back. It changed nothing.", "line")
 	note(d.unjoined, "For %s, another log shows 429s for the same Lease, but at other times. If its clock is in another zone, they may be the cause.", "lost lease")
 	if d.order == logs.EitherOrder {
@@ -217,13 +229,18 @@ func (d *diagnosis) notes(input Input) []string {
 		note(d.all.of(message.LeaseFault, message.LeaseTimeout, message.LeaseConflict).count(),
 			"%s failed without a 429, and no lease was lost.", "lease call")
 	}
-	if d.audit != nil {
+	if d.audit.Audit != nil {
+		if !d.has(Server429) {
+			note(d.audit.TimedOut, "The apiserver answered %s with 504, a timeout.", "request")
+		}
+		note(d.audit.stretches-1, "The server's log has %s of trouble. The senders are ranked in the worst.", "more time")
 		note(d.audit.Queued, "%s waited in the server's queue, for up to "+english.Seconds(d.audit.MaxQueueSeconds)+
 			". It notes that only for requests over 500 ms.", "request")
 	}
 	note(d.snapshot.damaged, "Not read: %s of a dump that didn't fit its header.", "row")
-	note(input.CutLines, "Cut at 1 MiB: %s.", "line")
-	notes = append(notes, input.Warnings...)
-	note(input.MoreWarnings, "Also skipped or damaged: %s.", "more file")
+	note(d.input.CutEvents, "Cut before the server's answer: %s.", "audit event")
+	note(d.input.CutLines, "Cut at 1 MiB: %s.", "line")
+	notes = append(notes, d.input.Warnings...)
+	note(d.input.MoreWarnings, "Also skipped or damaged: %s.", "more file")
 	return notes
 }

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/headway/headway/cmd/headway/internal/explain/message"
@@ -32,7 +33,7 @@ func (d *diagnosis) limiterErrors() {
 		limiterAtFault := c.kind == message.LimiterExpired && nearby.maxDelay() >= harmfulWait
 		if c.kind == message.LimiterRefused {
 			n := refusals.near(c, related).count()
-			limiterAtFault = nearby.maxDelay() >= loggedWait || n >= sustained || n > 1 && len(nearby) > 0
+			limiterAtFault = nearby.maxDelay() >= loggedWait || n >= sustained || n > 1 && len(nearby) > 0 || !d.outOfTimeAnyway(c)
 		}
 		if limiterAtFault {
 			caused = append(caused, c)
@@ -48,17 +49,30 @@ func (d *diagnosis) limiterErrors() {
 	}
 }
 
+// outOfTimeAnyway reports whether the log gives a reason, other than a queue,
+// why a refused call had no time left: its caller polled until its deadline, or
+// other trouble used the time up.
+func (d *diagnosis) outOfTimeAnyway(refusal *cell) bool {
+	return message.Awaits(refusal.quote.text) || slices.ContainsFunc(d.all, func(c *cell) bool {
+		return (c.kind == message.Awaiting || c.kind == message.Fault || isRejection(c.kind) || isLeaseFailure(c.kind) && c.kind != message.LeaseRefused) && c.near(refusal, related)
+	})
+}
+
 func (d *diagnosis) deadlineInLimiter(errs, waits group) {
 	f := Finding{
 		Cause: DeadlineInLimiter, Impact: Failure, Fixes: d.deadlineFixes(errs),
 		Title: "Requests run out of time in the client's own rate limiter",
 		Explanation: fmt.Sprintf("The queue in client-go's limiter is longer than the callers' deadlines allow, so %s failed "+
-			"without being sent. The apiserver never saw them.", english.Count(errs.count(), "call")),
+			"without being sent. The apiserver never saw them.", english.Count(errs.events(), "call")),
 	}
-	if longest := waits.maxDelay(); longest > 0 {
+	switch longest := waits.maxDelay(); {
+	case longest > 0:
 		f.Explanation += " Those that got through waited up to " + english.Duration(longest) + "."
-	} else {
-		f.Explanation += " No wait was logged, as happens with short deadlines, but a caller's own timeout wouldn't cause this many refusals at once."
+	case errs.events() >= sustained:
+		f.Explanation += " No wait was logged, as happens with short deadlines, but a caller's own timeout wouldn't cause this many refusals."
+	default:
+		f.Thin = true
+		f.Explanation += " No wait was logged, so this isn't certain: a caller that had already spent its time elsewhere is refused too."
 	}
 	f.Evidence = d.cite(longestWait(waits), exhibit{waits.first(), "requests start to queue"},
 		exhibit{errs.first(), "the limiter ends a call"}, exhibit{errs.last(), "the latest such call"})
@@ -87,7 +101,7 @@ func (d *diagnosis) callerCanceled(errs group) {
 		f.Title = "The caller's own timeout ran out; the rate limiter only noticed"
 		f.Explanation = "The deadline had passed, or was about to, when the next request reached the limiter, and no wait near it " +
 			"blames the limiter. The time went elsewhere: often on waiting for something that never became ready."
-		f.Fixes = timeoutFixes()
+		f.Fixes = timeoutFixes(errs)
 		if f.Thin = len(errs.of(message.LimiterRefused)) > 0; f.Thin {
 			f.Explanation += " A short deadline and waits too brief to be logged would look the same."
 		}
@@ -138,7 +152,7 @@ func (d *diagnosis) throttling() {
 	switch {
 	case longest == 0:
 		f.Thin = true
-	case longest < harmfulWait && logged.count() < sustained:
+	case longest < harmfulWait && logged.count() < sustained && (len(logged) == 0 || d.leasesAsLoad(waits) == 0):
 		f.rank, f.Impact, f.Title = rankHarmless, Harmless, "The client throttles itself a little, harmlessly"
 		f.Explanation += " Waits this short are the limiter smoothing a burst. Nothing needs to change unless the program is too slow."
 		f.Fixes = f.Fixes[:1]
@@ -147,9 +161,13 @@ func (d *diagnosis) throttling() {
 		f.Explanation += " One line can't tell a single burst from a standing queue."
 	}
 	leaseWaits := waits.of(message.WaitLease)
-	if leaseWaits.maxDelay() >= loggedWait {
+	switch leases := d.leasesAsLoad(waits); {
+	case leases > 0:
+		f.Title, f.Fixes = "Lease renewals alone fill the client's own rate limiter", starvedFixes(leases)
+		f.Explanation += leasesAreTheLoad(leases)
+	case leaseWaits.maxDelay() >= loggedWait:
 		f.Explanation += " Lease renewals wait in the same queue, so leadership is at risk if it grows."
-		f.Fixes = append(starvedFixes()[:1], f.Fixes...)
+		f.Fixes = append(starvedFixes(0)[:1], f.Fixes...)
 	}
 	f.Evidence = d.cite(longestWait(waits), exhibit{leaseWaits.longest(), "a lease call waits too"},
 		exhibit{waits.first(), "the first wait"}, exhibit{waits.last(), "the latest wait"})

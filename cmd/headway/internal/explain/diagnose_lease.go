@@ -175,8 +175,31 @@ func times(losses group) string {
 	return fmt.Sprintf(" This happened %s.", english.Count(len(losses), "time"))
 }
 
+// leasesAsLoad returns how many Leases one program renews, if those calls are
+// most of what waits in its limiter, and otherwise 0.
+func (d *diagnosis) leasesAsLoad(cells group) (most int) {
+	leaseCalls := cells.of(message.WaitLease, message.LeaseRefused)
+	others := cells.of(message.Wait, message.LimiterRefused).count()
+	names := map[int][]string{}
+	for _, c := range leaseCalls {
+		if c.lease != "" && !slices.ContainsFunc(names[c.source], func(name string) bool { return message.SameLease(name, c.lease) }) {
+			names[c.source] = append(names[c.source], c.lease)
+			most = max(most, len(names[c.source]))
+		}
+	}
+	if most >= repeated && leaseCalls.count() >= others || most > 1 && others == 0 {
+		return most
+	}
+	return 0
+}
+
+func leasesAreTheLoad(leases int) string {
+	return fmt.Sprintf(" The calls are for %s or more, so the Leases are themselves the load, and a separate client with the same QPS wouldn't help. "+
+		"Each is lost if its renewal waits past the deadline.", english.Count(leases, "different Lease"))
+}
+
 func (d *diagnosis) starved(episodes []episode, e episode) {
-	f := finding{Finding: Finding{Cause: LeaseStarved, Impact: Failure, Fixes: starvedFixes()}}
+	f := finding{Finding: Finding{Cause: LeaseStarved, Impact: Failure}}
 	switch {
 	case len(episodes) > 0:
 		e, f.cells = clearest(episodes)
@@ -187,7 +210,8 @@ func (d *diagnosis) starved(episodes []episode, e episode) {
 		return
 	}
 	waits := d.waits().near(e.loss, slowRenewGap)
-	f.Explanation = "Lease renewals stand in the same queue as the program's other requests"
+	leases := d.leasesAsLoad(d.all.near(e.loss, slowRenewGap))
+	f.Fixes, f.Explanation = starvedFixes(leases), "Lease renewals stand in the same queue as the program's other requests"
 	if longest := waits.maxDelay(); longest > 0 {
 		f.Explanation += ", and waits there reached " + english.Duration(longest)
 	}
@@ -199,6 +223,9 @@ func (d *diagnosis) starved(episodes []episode, e episode) {
 			"itself in the limiter: if leader election has a client of its own, look elsewhere."
 	default:
 		f.Explanation += ". The renewal used up its deadline waiting for its turn."
+	}
+	if leases > 0 {
+		f.Explanation += leasesAreTheLoad(leases)
 	}
 	exhibits := []exhibit{
 		{waits.of(message.WaitLease).longest(), "the lease call itself waits in the limiter"},

@@ -73,22 +73,11 @@ func (d *diagnosis) rejections() {
 func (d *diagnosis) describeRejections(f *Finding, all group) {
 	f.Title = "The apiserver is rejecting requests with 429"
 	f.Explanation = fmt.Sprintf("The log shows a 429 from the apiserver on %s.", english.Count(all.count(), "line"))
-	if a := d.audit; a != nil && len(a.RejectedClients) > 0 {
-		busiest, worst := a.Senders[0], a.RejectedClients[0]
-		f.Explanation = fmt.Sprintf("It rejected %s of %s. The most load came from %s: %s, mostly %s.",
-			english.Number(a.Rejected), english.Count(a.Requests, "request"), busiest.name(), english.Count(busiest.Requests, "request"), busiest.Mostly)
-		switch {
-		case len(a.Senders) == 1:
-			f.Explanation = fmt.Sprintf("It rejected %s of %s from %s, mostly %s. The server's log has no other client, so it can't show whose load caused that.",
-				english.Number(a.Rejected), english.Count(a.Requests, "request"), busiest.name(), busiest.Mostly)
-		case worst == busiest:
-			f.Explanation += fmt.Sprintf(" It was also rejected most, %s.", english.Count(worst.Rejected, "time"))
-		default:
-			f.Explanation += fmt.Sprintf(" The one rejected most was %s, %s.", worst.name(), english.Count(worst.Rejected, "time"))
-		}
+	if d.audit.Audit != nil && d.audit.Rejected > 0 {
+		f.Explanation = d.audit.describeLoad()
 	}
-	if d.level != "" {
-		f.Explanation += " Most rejections were in the priority level " + d.level + "."
+	if d.audit.level != "" {
+		f.Explanation += " Most rejections were in the priority level " + d.audit.level + "."
 	}
 	// A retry's line doesn't carry the server's reason, so a failure's comes first.
 	failed := all.of(message.Rejected, message.RejectedUnnamed, message.LeaseRejected)
@@ -118,23 +107,20 @@ func (d *diagnosis) describeRejections(f *Finding, all group) {
 	f.Fixes = append(d.pollingFixes(), d.rejectionFixes(detail, affected)...)
 }
 
-func (c Client) name() string {
-	if c.Agent == "" {
-		return c.User
-	}
-	return c.User + " (" + c.Agent + ")"
-}
-
 func (d *diagnosis) evictions() {
 	blocked := d.all.of(message.EvictionBlocked)
 	if len(blocked) == 0 {
 		return
 	}
-	d.findings = append(d.findings, finding{cells: blocked, rank: rankFailure, Finding: Finding{
+	f := Finding{
 		Cause: EvictionBlocked, Impact: Failure, Fixes: evictionFixes(),
 		Title: "A PodDisruptionBudget blocks an eviction",
 		Explanation: fmt.Sprintf("The apiserver refuses an eviction on %s. Its status for that is 429, but this isn't throttling: "+
 			"evicting the pod would leave fewer healthy ones than the budget requires.", english.Count(blocked.count(), "line")),
 		Evidence: d.cite(exhibit{blocked.first(), "the first refusal"}, exhibit{blocked.last(), "the latest"}),
-	}})
+	}
+	if f.Thin = blocked.detail() != message.Budget; f.Thin {
+		f.Explanation += " No line names the budget, but it is the usual reason for a 429 in a drain."
+	}
+	d.findings = append(d.findings, finding{f, rankFailure, blocked})
 }

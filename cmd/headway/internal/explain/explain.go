@@ -55,12 +55,17 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 		}
 		switch {
 		case err != nil && lines > 0:
+			input.Incomplete = true
 			input.warn(fmt.Sprintf("%s: read only up to a fault: %v", name, logs.Reason(err)))
 		case err != nil && file.Found:
+			input.Incomplete = input.Incomplete || !errors.Is(err, logs.ErrBinary)
 			input.warn(fmt.Sprintf("%s: skipped: %v", name, logs.Reason(err)))
 			continue
 		case err != nil:
 			return nil, fmt.Errorf("%s: %w", name, logs.Reason(err))
+		case s.reader.EndsEarly():
+			input.Incomplete = true
+			input.warn(name + ": its JSON is cut off or damaged")
 		}
 		input.Files++
 		input.Lines += lines
@@ -69,7 +74,8 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 	if input.Lines == 0 {
 		return nil, nothingRead(opts.Paths, input)
 	}
-	input.Bytes = m.read
+	input.Bytes, input.CutEvents = m.read, s.tally.cutEvents
+	input.Incomplete = input.Incomplete || input.CutLines+input.CutEvents > 0
 	return newReport(s.tally, s.finder, input), nil
 }
 

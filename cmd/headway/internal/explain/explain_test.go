@@ -162,6 +162,7 @@ func TestPastedLogsGetTheSameAnswer(t *testing.T) {
 	urls := regexp.MustCompile(`https://[^\s"\\\])]+[^\s"\\\]):]`)
 	pastes := map[string]func(string) string{
 		"CRLF":              func(s string) string { return mapLines(s, func(l string) string { return l + "\r" }) },
+		"CR":                strings.NewReplacer("\r\n", "\r", "\n", "\r").Replace,
 		"BOM":               func(s string) string { return "\ufeff" + s },
 		"UTF-16":            utf16(unicode.LittleEndian, unicode.UseBOM),
 		"big-endian UTF-16": utf16(unicode.BigEndian, unicode.UseBOM),

@@ -3,7 +3,6 @@ package explain
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/headway/headway/cmd/headway/internal/explain/message"
 )
@@ -27,9 +26,15 @@ func wrapFix() Fix {
 func throttleFixes() []Fix { return []Fix{fix(raiseQPS), fix(sendLess), wrapFix()} }
 
 func (d *diagnosis) deadlineFixes(errs group) []Fix {
-	if d.finder.Speaker(errs[0].quote.text) == message.OtherProgram {
+	switch {
+	case errs.anyLine(message.FromHelm):
 		return []Fix{
-			fix("Raise the tool's own limit: Helm has `--qps` and `--burst-limit`."),
+			fix("Raise Helm's own limit, with `--qps` and `--burst-limit`, or the QPS setting of the program that runs it."),
+			fix("Give it a longer timeout, or less to do at once."),
+		}
+	case d.finder.Speaker(errs[0].quote.text) == message.OtherProgram:
+		return []Fix{
+			fix("Raise the QPS and burst of the program that returned the error. Its flags are often `--kube-api-qps` and `--kube-api-burst`."),
 			fix("Give it a longer timeout, or less to do at once."),
 		}
 	}
@@ -40,7 +45,14 @@ func (d *diagnosis) deadlineFixes(errs group) []Fix {
 	}
 }
 
-func starvedFixes() []Fix {
+// starvedFixes is for lease calls that wait behind other work or, with many Leases, behind each other.
+func starvedFixes(leases int) []Fix {
+	if leases > 0 {
+		return []Fix{
+			fix("Raise the QPS and burst of the client that renews them, to above the number of Leases divided by the seconds between renewals."),
+			fix("Or send less: lengthen the lease duration, the renew deadline and the retry period together, or use fewer Leases."),
+		}
+	}
 	return []Fix{
 		fix("Give leader election a client of its own, from a copy of the `rest.Config` with `RateLimiter = nil`. " +
 			"In controller-runtime that is `LeaderElectionConfig`."),
@@ -77,11 +89,15 @@ func canceledFixes() []Fix {
 	}
 }
 
-func timeoutFixes() []Fix {
-	return []Fix{
-		fix("Find what the program was waiting for. With `helm --wait`, look at the pods that never became ready."),
-		fix("If it only needed longer, raise the caller's timeout. Raising QPS won't help."),
+func timeoutFixes(errs group) []Fix {
+	find := "Find what the program was waiting for."
+	if errs.anyLine(message.FromHelm) {
+		find += " With `helm --wait`, look at the pods that never became ready."
 	}
+	if len(errs.of(message.LimiterRefused)) > 0 {
+		return []Fix{fix(find), fix("If it only needed longer, raise the caller's timeout. If all was ready in time, look for waits with `-v=3`, and raise QPS if there are any.")}
+	}
+	return []Fix{fix(find), fix("If it only needed longer, raise the caller's timeout. Raising QPS won't help.")}
 }
 
 func discoveryFixes() []Fix {
@@ -175,7 +191,7 @@ func rejectedLeaseFix() Fix {
 }
 
 func (d *diagnosis) pollingFixes() []Fix {
-	if d.audit == nil || len(d.audit.Polling) == 0 {
+	if d.audit.Audit == nil || len(d.audit.Polling) == 0 {
 		return nil
 	}
 	p := d.audit.Polling[0]
@@ -188,87 +204,4 @@ func evictionFixes() []Fix {
 		fix("Make its other pods healthy, or add a replica. With `maxUnavailable: 0`, or `minAvailable` equal to the replicas, it can never allow an eviction."),
 		fix("If the pod to evict is itself unhealthy, set `unhealthyPodEvictionPolicy: AlwaysAllow` in the budget."),
 	}
-}
-
-func azureLockFixes() []Fix {
-	return []Fix{fix("Retry once the other operation has ended, and change the parts of one resource, such as a network's subnets, one at a time.")}
-}
-
-func (d *diagnosis) cloudFixes(provider string, throttled group, nodeDeleted bool) []Fix {
-	if provider == message.AzureOwn {
-		return []Fix{fix("Raise `cloudProviderRateLimitQPS` and `cloudProviderRateLimitBucket` in the provider's configuration, within the subscription's quota.")}
-	}
-	var fixes, library []Fix
-	if nodeDeleted {
-		fixes = append(fixes, fix("Check whether the deleted Node's machine still exists. If it does, restart its kubelet to register it again."))
-	}
-	inGo := d.inGo(throttled)
-	if inGo {
-		fixes = append(fixes, fix("Call less: lengthen sync intervals and cache lifetimes, run fewer workers, and list once instead of reading each item."))
-	} else {
-		fixes = append(fixes, fix("Call less: run fewer calls at once (in Terraform, `-parallelism`), poll less often, and list once instead of reading each item."))
-	}
-	switch provider {
-	case message.AWS:
-		fixes = append(fixes, fix("Find who uses the quota in CloudTrail, and ask AWS to raise it. `AWS_RETRY_MODE=adaptive` makes the SDK slow down by itself."))
-		library = []Fix{headwayFix("the `awssdk` module learns the rate that AWS accepts, and `quota` shares it between processes.")}
-	case message.Azure:
-		fixes = append(fixes, fix("Wait out `Retry-After`, since rejected calls count too, and spread large clusters over subscriptions."))
-		library = []Fix{headwayFix("the `azure` module paces calls by Azure's remaining-count headers, and `quota` shares the budget between processes.")}
-	case message.Google:
-		fixes = append(fixes, fix("Retry with exponential back-off. The project's Quotas page shows which quota is full, and takes requests to raise it."))
-		library = httpClientFixes(throttled)
-	default:
-		fixes = append(fixes, fix("Ask the provider for a higher quota."))
-		library = httpClientFixes(throttled)
-	}
-	if nodeDeleted {
-		library = append(library, headwayFix("the `nodeguard` module keeps a throttled read from deleting a Node."))
-	}
-	if !inGo && !nodeDeleted { // the proxy paces only Kubernetes clients
-		return fixes
-	}
-	return append(fixes, library...)
-}
-
-// httpClientFixes offers that package only for a limit that it understands: a
-// 429, or the 403 of Google or GitHub. It can't help with gRPC or a daily quota.
-func httpClientFixes(throttled group) []Fix {
-	if slices.ContainsFunc(throttled, func(c *cell) bool {
-		return strings.Contains(c.quote.text, "rpc error") || strings.Contains(c.quote.text, "per day")
-	}) {
-		return nil
-	}
-	return []Fix{headwayFix("the `httpclient` package learns the rate that an HTTP API accepts, from a 429 or from the 403 of Google or GitHub.")}
-}
-
-func (d *diagnosis) serviceFixes(service string, throttled group) []Fix {
-	switch service {
-	case message.Registry:
-		return []Fix{
-			fix("Pull with credentials, such as `imagePullSecrets`: anonymous pulls have the lowest limit, shared by all behind one address."),
-			fix("Pull through a mirror or a pull-through cache, and use `imagePullPolicy: IfNotPresent` with fixed tags."),
-		}
-	case message.KubeletPulls:
-		return []Fix{
-			fix("If the pods start after a while, change nothing: the kubelet tries again."),
-			fix("Otherwise raise `registryPullQPS` and `registryBurst` in the kubelet's configuration (5 and 10 by default; a QPS of 0 is no limit)."),
-		}
-	case message.ACME:
-		return []Fix{
-			fix("Wait for the limit to pass: retrying sooner doesn't help. Test against the staging directory meanwhile."),
-			fix("Find why certificates are ordered again, such as a Secret that keeps being deleted or two issuers that write the same one."),
-		}
-	}
-	fixes := []Fix{fix("Call less, and wait for `Retry-After` before trying again. Ask the service for a higher limit if that isn't enough.")}
-	if service == message.GitHub {
-		fixes = []Fix{
-			fix("Call less: poll less often or use webhooks, and wait for the limit to reset before trying again."),
-			fix("Authenticate, and give the program a token or GitHub App of its own: all who use one share its limit."),
-		}
-	}
-	if d.inGo(throttled) {
-		fixes = append(fixes, httpClientFixes(throttled)...)
-	}
-	return fixes
 }

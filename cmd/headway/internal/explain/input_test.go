@@ -38,12 +38,12 @@ func TestBadInputGetsAnErrorThatNamesIt(t *testing.T) {
 	dir := folder(t, map[string]string{
 		"tool": executable, "tool.gz": gzipped(executable), "zeros": "\x00\x00\x00", "empty": "", "blank": "\n \r\n",
 		"empty.gz": gzipped(""), "stub.gz": "\x1f\x8b\x08", "bin/tool": executable, "header.csv": "@timestamp,@message\n",
-		"twice.gz": gzipped(gzipped("a line\n")), "cr": "one\rtwo\r", "unmarked": "l\x00i\x00n\x00e\x00\n\x00",
+		"twice.gz": gzipped(gzipped("a line\n")), "unmarked": "l\x00i\x00n\x00e\x00\n\x00",
 	})
 	for name, want := range map[string]error{
-		"missing": fs.ErrNotExist, "tool": logs.ErrBinary, "tool.gz": logs.ErrBinary, "zeros": logs.ErrBinary, "stub.gz": io.ErrUnexpectedEOF,
+		"missing": fs.ErrNotExist, "tool": logs.ErrBinary, "tool.gz": logs.ErrBinary, "zeros": explain.ErrNothingRead, "stub.gz": io.ErrUnexpectedEOF,
 		"empty": explain.ErrNothingRead, "blank": explain.ErrNothingRead, "empty.gz": explain.ErrNothingRead, "bin": explain.ErrNothingRead,
-		"header.csv": explain.ErrNothingRead, "twice.gz": logs.ErrGzipTwice, "cr": logs.ErrLineEnds, "unmarked": logs.ErrBinary,
+		"header.csv": explain.ErrNothingRead, "twice.gz": logs.ErrBinary, "unmarked": logs.ErrBinary,
 	} {
 		path := filepath.Join(dir, name)
 		if _, err := explain.Run(t.Context(), explain.Options{Paths: []string{path}}); !errors.Is(err, want) || !strings.Contains(err.Error(), path) {

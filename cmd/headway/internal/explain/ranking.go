@@ -11,6 +11,8 @@ type ranking[K comparable, V any] struct {
 	weight func(*V) int
 	// own copies a key, which may point into a line that is otherwise garbage.
 	own func(K) K
+	// drops counts the times that it has forgotten rows.
+	drops int
 }
 
 func (r *ranking[K, V]) row(key K) *V {
@@ -34,6 +36,7 @@ func (r *ranking[K, V]) forget() {
 		weights = append(weights, r.weight(v))
 	}
 	slices.Sort(weights)
+	r.drops++
 	for key, v := range r.rows {
 		if r.weight(v) <= weights[len(weights)/2] {
 			delete(r.rows, key)

@@ -3,9 +3,11 @@ package explain
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/headway/headway/cmd/headway/internal/explain/message"
 	"github.com/headway/headway/cmd/headway/internal/mask"
+	"github.com/headway/headway/internal/english"
 )
 
 // A Cause is who, or what, held the requests up.
@@ -23,14 +25,16 @@ const (
 	DiscoveryStorm    Cause = "discovery-storm"
 	CloudThrottle     Cause = "cloud-throttle"
 	APIThrottle       Cause = "api-throttle"
-	None              Cause = "none"
+	// Incomplete is the finding for input that was cut, and so can't be called clean.
+	Incomplete Cause = "incomplete"
+	None       Cause = "none"
 )
 
 // Causes returns every cause but [None].
 func Causes() []Cause {
 	return []Cause{
 		ClientThrottle, LeaseStarved, LeaseLostOther, CallerCanceled, DeadlineInLimiter,
-		Server429, EvictionBlocked, DiscoveryStorm, CloudThrottle, APIThrottle,
+		Server429, EvictionBlocked, DiscoveryStorm, CloudThrottle, APIThrottle, Incomplete,
 	}
 }
 
@@ -42,6 +46,8 @@ const (
 	Failure  Impact = "failure"
 	Delay    Impact = "delay"
 	Harmless Impact = "harmless"
+	// Unknown is the impact of what wasn't read.
+	Unknown Impact = "unknown"
 )
 
 // A Report is the diagnosis. All text from the logs in it is masked and printable.
@@ -104,22 +110,47 @@ type Operation struct {
 type Audit struct {
 	Requests int `json:"requests"`
 	Rejected int `json:"rejected"`
+	// TimedOut counts the answers with status 504.
+	TimedOut int `json:"timedOut"`
 	// Queued counts the requests that the server noted as slow, with time in its queue.
-	Queued          int      `json:"queued"`
-	MaxQueueSeconds float64  `json:"maxQueueSeconds"`
+	Queued          int     `json:"queued"`
+	MaxQueueSeconds float64 `json:"maxQueueSeconds"`
+	// Trouble is nil if there was none, or the log has no times.
+	Trouble *Trouble `json:"trouble,omitempty"`
+	// Senders covers the time of Trouble, if there is one. The other two cover the whole log.
 	Senders         []Client `json:"senders"`
 	RejectedClients []Client `json:"rejectedClients"`
 	Polling         []Poll   `json:"polling"`
 }
 
+// Trouble is the worst unbroken stretch of 429s, 504s and long waits in a server's log.
+type Trouble struct {
+	Start    Clock   `json:"start"`
+	Seconds  float64 `json:"seconds"`
+	Requests int     `json:"requests"`
+	// Whole is set if the log has no request at another time.
+	Whole bool `json:"-"`
+}
+
+func (t *Trouble) String() string {
+	return english.Seconds(t.Seconds) + " from " + t.Start.Format(time.TimeOnly)
+}
+
 // A Client is a user and program in an audit log. In an access log its address stands for the user.
 type Client struct {
-	User     string `json:"user"`
-	Agent    string `json:"agent"`
-	Requests int    `json:"requests"`
-	Rejected int    `json:"rejected"`
+	User  string `json:"user"`
+	Agent string `json:"agent"`
+	// Members is the number of users in a fleet, whose User has a "*".
+	Members  int `json:"members,omitempty"`
+	Requests int `json:"requests"`
+	Rejected int `json:"rejected"`
+	TimedOut int `json:"timedOut"`
 	// Mostly is its most frequent operation.
 	Mostly string `json:"mostly"`
+	// PerSecond is its rate in the trouble, and UsualPerSecond that at other
+	// times. They are 0 if the log has too little of other times.
+	PerSecond      float64 `json:"perSecond,omitempty"`
+	UsualPerSecond float64 `json:"usualPerSecond,omitempty"`
 }
 
 // A Poll is a client reading the same paths again and again.
@@ -140,8 +171,11 @@ type Input struct {
 	Files int   `json:"files"`
 	Lines int   `json:"lines"`
 	Bytes int64 `json:"bytes"`
-	// CutLines counts the lines over 1 MiB.
+	// Incomplete is set if any part was cut, or couldn't be read.
+	Incomplete bool `json:"incomplete"`
+	// CutLines counts the lines over 1 MiB, and CutEvents the audit events that stop before their answer.
 	CutLines     int      `json:"cutLines"`
+	CutEvents    int      `json:"cutEvents,omitempty"`
 	Warnings     []string `json:"warnings,omitempty"`
 	MoreWarnings int      `json:"moreWarnings,omitempty"`
 }
@@ -153,7 +187,7 @@ func newReport(t *tally, finder *message.Finder, input Input) *Report {
 	all, witnesses := t.cells()
 	d := diagnosis{
 		all: all, witnesses: witnesses, snapshot: &t.snapshot, finder: finder,
-		groups: len(t.groups), audit: t.audit.report(), level: t.audit.fullestLevel(), logged: t.logged, order: t.order,
+		groups: len(t.groups), audit: t.audit.summary(t.date), input: input, logged: t.logged, order: t.order,
 	}
 	d.run()
 	for operation, n := range d.metrics.operations {
@@ -166,14 +200,14 @@ func newReport(t *tally, finder *message.Finder, input Input) *Report {
 		Waits:          waits.count(),
 		MaxWaitSeconds: waits.maxDelay().Seconds(),
 		Rejections:     max(all.where(func(c *cell) bool { return isRejection(c.kind) }).count(), d.counted),
-		LimiterErrors:  all.where(func(c *cell) bool { return isLimiterError(c.kind) }).count(),
+		LimiterErrors:  all.where(func(c *cell) bool { return isLimiterError(c.kind) }).events(),
 		LeasesLost:     len(d.losses),
 		Verdict:        d.findings[0].Finding,
 		Lesser:         d.lesser(),
-		Notes:          d.notes(input),
+		Notes:          d.notes(),
 		Operations:     busiest(t),
-		Audit:          d.audit,
-		Timeline:       newTimeline(all, d.losses),
+		Audit:          d.audit.Audit,
+		Timeline:       newTimeline(all, d.losses, &d.audit, t.date),
 		Input:          input,
 	}
 }

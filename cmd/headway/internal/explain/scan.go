@@ -97,6 +97,9 @@ func (s *scanner) read(line logs.Line, marks message.Marks) {
 	var isRecord bool
 	if s.requests, isRecord = message.AppendRequests(s.requests[:0], rec.Text, marks); isRecord {
 		for i := range s.requests {
+			if len(s.requests) > 1 { // each of a batch has its own time
+				seen.stamp = cmp.Or(logs.ReadStamp(s.requests[i].Received), seen.stamp)
+			}
 			s.tally.addRequest(&seen, &s.requests[i])
 		}
 		return
@@ -110,11 +113,12 @@ func (s *scanner) read(line logs.Line, marks message.Marks) {
 }
 
 func (s *scanner) emit(seen *sighting) {
-	if seen.Kind == message.Foreign429 && isSample(seen.text) {
-		return // a label of some other metric
+	if isThrottleOfAnother(seen.Kind) && (isSample(seen.text) || !seen.timed && logs.IsProse(seen.text)) {
+		return // the label of some other metric, or a person's words
 	}
 	s.shorten(seen)
 	switch {
+	case seen.Kind == message.Awaiting:
 	case seen.fenced:
 		s.fenced, s.prose = true, nil
 	case !seen.timed && !seen.Kind.IsWait():
@@ -126,6 +130,11 @@ func (s *scanner) emit(seen *sighting) {
 		return
 	}
 	s.tally.add(seen)
+}
+
+// isThrottleOfAnother reports whether k is found by its meaning, and not by Kubernetes' own words.
+func isThrottleOfAnother(k message.Kind) bool {
+	return k == message.CloudThrottled || k == message.APIThrottled || k == message.Unexplained429 || k == message.Foreign429
 }
 
 // shorten keeps only the part of a long line that is around its message.

@@ -39,7 +39,7 @@ type sighting struct {
 func (s *sighting) cell(source int) cell {
 	at := moment{s.stamp.Time, s.seq}
 	return cell{
-		kind: s.Kind, source: source, count: 1, first: at, last: at,
+		kind: s.Kind, source: source, count: 1, repeats: max(s.Repeats-1, 0), first: at, last: at,
 		at: at.time, zone: s.stamp.Zone, whole: s.stamp.Whole, eitherOrder: s.stamp.Order == logs.EitherOrder,
 		delay: s.Delay, detail: s.Detail, lease: s.Lease, quote: s.quote,
 	}
@@ -47,10 +47,11 @@ func (s *sighting) cell(source int) cell {
 
 // A cell sums up the events of one kind and source in a stretch of time.
 type cell struct {
-	kind        message.Kind
-	source      int
-	count       int
-	first, last moment
+	kind   message.Kind
+	source int
+	// count is of lines, and repeats of the further events that they say they stand for.
+	count, repeats int
+	first, last    moment
 	// The rest describes one of the events: the longest wait, or else the first.
 	at   logs.Time
 	zone logs.Zone
@@ -61,11 +62,14 @@ type cell struct {
 	writer int
 	delay  time.Duration
 	detail string
-	quote  quote
+	// host is where the call went, for a throttle whose sender isn't in the table.
+	host  string
+	quote quote
 }
 
 func (c *cell) merge(o *cell) {
 	c.count += o.count
+	c.repeats += o.repeats
 	if o.delay > c.delay || o.delay == c.delay && o.first.before(c.first) {
 		c.at, c.zone, c.delay, c.detail, c.lease, c.quote = o.at, o.zone, o.delay, o.detail, o.lease, o.quote
 	}
@@ -83,6 +87,9 @@ func (c *cell) near(o *cell, gap time.Duration) bool {
 	return c.source == o.source && (c.first.time == 0 || o.first.time == 0 ||
 		c.first.time-o.last.time <= logs.Time(gap) && o.first.time-c.last.time <= logs.Time(gap))
 }
+
+// distance is how far apart two cells are in the input.
+func (c *cell) distance(o *cell) int { return max(c.first.seq-o.first.seq, o.first.seq-c.first.seq) }
 
 // A series holds one kind of event. Each event starts in a cell of its own.
 // Whenever there are too many cells, each comes to cover twice the time, so a
@@ -180,6 +187,17 @@ func (g group) count() (n int) {
 	}
 	return n
 }
+
+// events counts the lines and their repeats.
+func (g group) events() (n int) {
+	for _, c := range g {
+		n += c.count + c.repeats
+	}
+	return n
+}
+
+// early returns the first cells, as many as are worth reading again.
+func (g group) early() group { return g[:min(len(g), 50)] }
 
 // first, last and longest return a group of one cell, or of none.
 func (g group) first() group { return g[:min(len(g), 1)] }

@@ -133,8 +133,10 @@ func clientStories() []story {
 
 		{"a cancelled context", of(fail(0, canceled)), answer{Cause: explain.CallerCanceled, Impact: explain.Failure}},
 		{"a timeout beside short waits", of(waitV22(0, 90*ms, "GET", podURL), fail(5, expired)), answer{explain.CallerCanceled, explain.Failure, false, 1, 90 * ms}},
-		{"a timeout at its last moment", of(fail(0, refused)), answer{Cause: explain.CallerCanceled, Impact: explain.Failure, Thin: true}},
-		{"a timeout an hour after a wait", of(waitV22(0, 1200*ms, "GET", podURL), fail(3600, refused)), answer{explain.CallerCanceled, explain.Failure, true, 1, 1200 * ms}},
+		{"one refusal and no logged wait", of(fail(0, refused)), answer{Cause: explain.DeadlineInLimiter, Impact: explain.Failure, Thin: true}},
+		{"a refusal after a wait for readiness", of(say(0, "Deployment is not ready: shop/web"), fail(2, refused)), answer{Cause: explain.CallerCanceled, Impact: explain.Failure, Thin: true}},
+		{"a timeout at its last moment", of(fail(0, "waiting for the rollout: "+refused)), answer{Cause: explain.CallerCanceled, Impact: explain.Failure, Thin: true}},
+		{"a timeout an hour after a wait", of(waitV22(0, 1200*ms, "GET", podURL), fail(3600, "waiting for the rollout: "+refused)), answer{explain.CallerCanceled, explain.Failure, true, 1, 1200 * ms}},
 		{"a timeout an hour after one long wait", of(waitV22(0, 4*time.Second, "GET", podURL), fail(3600, expired)),
 			answer{explain.CallerCanceled, explain.Failure, false, 1, 4 * time.Second}},
 		{"a leader that shuts down", of(
@@ -248,7 +250,10 @@ func serviceStories() []story {
 	} {
 		all = append(all, story{name, of(fail(0, err)), answer{Cause: explain.APIThrottle, Impact: explain.Failure}})
 	}
-	return all
+	unnamed := answer{Cause: explain.APIThrottle, Impact: explain.Failure, Thin: true}
+	return append(all,
+		story{"a link to advice", of(fail(0, "429 Too Many Requests, see https://example.com/limits")), unnamed},
+		story{"a sender that isn't named", of(fail(0, "unexpected status code: 429")), unnamed})
 }
 
 func nearMisses() []story {
@@ -267,8 +272,6 @@ func nearMisses() []story {
 		{"a database's lock", of(say(0, "Exception occurred while acquiring lock for order 7: connection refused")), none},
 		{"a plain timeout", of(fail(0, "context deadline exceeded")), none},
 		{"a budget in passing", of(say(0, "updated the app's disruption budget")), none},
-		{"a link to advice", of(fail(0, "429 Too Many Requests, see https://example.com/limits")), foreign},
-		{"a sender that isn't named", of(fail(0, "unexpected status code: 429")), foreign},
 		{"a webhook", of(fail(0, `admission webhook "quota.example.com" denied the request: too many requests`)), foreign},
 		{"a locked Azure resource", of(fail(0, "RESPONSE 429: 429 Too Many Requests\nERROR CODE: RetryableErrorDueToAnotherOperation")), none},
 	}

@@ -31,6 +31,8 @@ type tally struct {
 	order logs.DateOrder
 	// date is a time with a year, to date those without.
 	date logs.Time
+	// cutEvents counts the audit events that stop before their answer.
+	cutEvents int
 	// groups are up to two API groups among the waits whose URL may be cut.
 	groups []string
 }
@@ -89,7 +91,7 @@ func (t *tally) add(s *sighting) {
 func isRejection(k message.Kind) bool {
 	switch k {
 	case message.Rejected, message.Retried, message.RejectedUnclear, message.RejectedUnnamed, message.HeldAfter429,
-		message.EvictionBlocked, message.CloudThrottled, message.APIThrottled, message.LeaseRejected:
+		message.EvictionBlocked, message.CloudThrottled, message.APIThrottled, message.Unexplained429, message.LeaseRejected:
 		return true
 	}
 	return false

@@ -20,7 +20,8 @@ const proseLines = 10_000
 type Line struct {
 	// Text is valid until the next call of Next.
 	Text []byte
-	// Number counts from 1, and is that of the first piece.
+	// Number counts from 1, and is that of the first piece. The objects of a
+	// JSON array on one line have the same.
 	Number int
 	// Fenced is set inside a Markdown code fence.
 	Fenced bool
@@ -42,9 +43,15 @@ type input struct {
 	cut    int
 	fenced bool
 	logged bool
-	table  table
-	date   Time
-	err    error
+	// list is the JSON array that is being read, if any, and pending the rest
+	// of a line with a carriage return in it.
+	list    *list
+	pending []byte
+	// endsEarly is set if the input stops in the middle of a JSON value.
+	endsEarly bool
+	table     table
+	date      Time
+	err       error
 }
 
 // NewReader returns a Reader that needs a Reset before use.
@@ -52,22 +59,22 @@ func NewReader() *Reader {
 	return &Reader{in: bufio.NewReaderSize(nil, MaxLine+len("\r\n"))}
 }
 
-// Reset starts on a new input. It returns [ErrBinary], [ErrGzipTwice] or
-// [ErrLineEnds] if that can't be read as lines of text.
+// Reset starts on a new input. It returns [ErrBinary] if that isn't text.
 func (r *Reader) Reset(src io.Reader) error {
 	r.input, r.joiner = input{}, joiner{}
-	text, err := decode(src)
-	if err != nil {
-		r.err = err
-		return err
+	text, err := open(src)
+	if err == nil {
+		if r.in.Reset(text); isBinary(r.in) {
+			err = ErrBinary
+		}
 	}
-	r.in.Reset(text)
-	return nil
+	r.err = err
+	return err
 }
 
 // Next returns the next line that isn't blank, or false at the end.
 func (r *Reader) Next() (Line, bool) {
-	for r.err == nil {
+	for r.err == nil || r.list != nil || len(r.pending) > 0 {
 		text := r.clean(r.physical())
 		if len(text) == 0 {
 			continue
@@ -80,11 +87,9 @@ func (r *Reader) Next() (Line, bool) {
 		if !r.logged {
 			r.logged = r.lines > proseLines || r.table.comma != 0 || looksLogged(text)
 		}
-		if text[0] == '`' || text[0] == '~' {
-			if isFence(text) {
-				r.fenced = !r.fenced
-				continue
-			}
+		if isFence(text) {
+			r.fenced = !r.fenced
+			continue
 		}
 		if line, whole := r.joiner.add(Line{Text: text, Number: r.number, Fenced: r.fenced}); whole {
 			return line, true
@@ -110,17 +115,66 @@ func (r *Reader) Logged() bool { return r.logged }
 // Cut returns how many lines of this input were cut at [MaxLine].
 func (r *Reader) Cut() int { return r.cut + r.joiner.cut }
 
+// EndsEarly reports whether this input stopped in the middle of a JSON value.
+func (r *Reader) EndsEarly() bool { return r.endsEarly || r.joiner.indent > 0 }
+
 // Date returns a time with a year from the top of this input, or 0. It dates
 // the klog lines around it, which have none.
 func (r *Reader) Date() Time { return r.date }
 
+// physical returns the next line, or the next object of a JSON array.
 func (r *Reader) physical() []byte {
+	text := r.pending
+	if len(text) == 0 {
+		text = r.read()
+	}
+	// A terminal starts a line again after a carriage return, and old Macs end lines so.
+	text, r.pending, _ = bytes.Cut(r.cutLong(text), []byte("\r"))
+	return text
+}
+
+func (r *Reader) read() []byte {
+	if r.list != nil {
+		text, done := r.list.next()
+		if done {
+			closed := bytes.HasPrefix(text, []byte("]"))
+			// After a comma and a line break, the array goes on in the next line.
+			r.endsEarly = r.endsEarly || r.list.isArray && !closed && (r.err != nil || len(bytes.TrimSpace(text)) > 0) || isUnfinished(text)
+			if r.list = nil; closed {
+				return r.orList(bytes.TrimLeft(text, "]} "))
+			}
+		}
+		return text
+	}
 	r.number++
 	text, err := r.in.ReadSlice('\n')
 	if err != nil && errors.Is(err, bufio.ErrBufferFull) {
-		text, err = r.skipRest(text)
+		if r.list = newList(text, &lineRest{in: r.in, err: &r.err}); r.list != nil {
+			return nil
+		}
+		text, r.err = r.skipRest(text)
+		return text
 	}
 	r.err = err
+	if text = r.orList(text); err != nil && isUnfinished(text) {
+		r.endsEarly = true
+	}
+	return text
+}
+
+// orList returns text, or nothing if it is a JSON array, whose objects come next.
+func (r *Reader) orList(text []byte) []byte {
+	if len(text) > MaxLine {
+		return text
+	}
+	if r.list = newList(text, nil); r.list != nil {
+		return nil
+	}
+	return text
+}
+
+// cutLong returns text without its line ending, and no longer than [MaxLine].
+func (r *Reader) cutLong(text []byte) []byte {
 	for len(text) > 0 && (text[len(text)-1] == '\n' || text[len(text)-1] == '\r') {
 		text = text[:len(text)-1]
 	}
@@ -129,6 +183,11 @@ func (r *Reader) physical() []byte {
 		text = text[:MaxLine]
 	}
 	return text
+}
+
+// isUnfinished reports whether text starts a JSON object and doesn't end it.
+func isUnfinished(text []byte) bool {
+	return bytes.HasPrefix(text, []byte(`{"`)) && bytes.Count(text, []byte("{")) > bytes.Count(text, []byte("}"))
 }
 
 // skipRest keeps the start of a line that overflows the buffer.

@@ -1,6 +1,7 @@
-// Package message recognises the log messages that bear on throttling. It goes
-// by the words that clients, the apiserver and other services print, so the
-// logger around them doesn't matter. wordings.go has the table of those words.
+// Package message recognises the log messages that bear on throttling, whatever
+// logger is around them. Kubernetes' messages are known by their words, which
+// are in the table in wordings.go. Anyone else's are read for their meaning, in
+// claim.go and mention.go.
 package message
 
 import "time"
@@ -47,8 +48,12 @@ const (
 	CloudThrottled
 	// APIThrottled is the limit of another service, such as a registry.
 	APIThrottled
-	// Foreign429 is a 429 that is no throttle, or whose sender isn't named.
+	// Unexplained429 is a 429 with no reason, from a sender that isn't in the table.
+	Unexplained429
+	// Foreign429 is a 429 that gives another reason than a rate limit.
 	Foreign429
+	// TimedOut is a request that the apiserver's log shows answered with 504.
+	TimedOut
 	// NodeDeleted is a cloud controller deleting a Node.
 	NodeDeleted
 	// Fault is a network, etcd or server failure of a Kubernetes request.
@@ -87,6 +92,8 @@ const (
 	Shutdown
 	// Exit is a program that gives up, such as one whose caches didn't fill.
 	Exit
+	// Awaiting is a program that polls until something is ready.
+	Awaiting
 
 	// Kinds is the number of kinds.
 	Kinds
@@ -107,6 +114,8 @@ type Event struct {
 	// Lease is the "namespace/name" or "name" of an election's Lease, if the
 	// line gives it.
 	Lease string
+	// Repeats is how many events the line stands for, if it says.
+	Repeats int
 	// Cut is set if the message stops short, so that the next line may hold
 	// the rest.
 	Cut bool
@@ -137,7 +146,7 @@ const (
 	ShuttingDown = "shutdown"
 	EtcdBusy     = "etcd"
 	EventLimit   = "events"
-	AzureLock    = "lock"
+	Budget       = "budget"
 
 	AWS        = "AWS"
 	AWSRetries = "the AWS SDK's retry quota"

@@ -24,7 +24,7 @@ func value(s string) string {
 // afterKey returns s from the value of key on, or "".
 func afterKey(s, key string) string {
 	for at := 0; ; {
-		i := index(s[at:], key)
+		i := strings.Index(s[at:], key)
 		if i < 0 {
 			return ""
 		}
@@ -67,7 +67,7 @@ func tokenEnd(s string) int {
 
 // after returns what follows the first phrase in s, or "".
 func after(s, phrase string) string {
-	if i := index(s, phrase); i >= 0 {
+	if i := strings.Index(s, phrase); i >= 0 {
 		return s[i+len(phrase):]
 	}
 	return ""
@@ -75,7 +75,7 @@ func after(s, phrase string) string {
 
 func containsAny(s string, phrases ...string) bool {
 	for _, phrase := range phrases {
-		if contains(s, phrase) {
+		if strings.Contains(s, phrase) {
 			return true
 		}
 	}

@@ -42,9 +42,11 @@ var figures = sync.OnceValue(func() []figure {
 		// The apiserver's EventRateLimit plugin.
 		say(`limit reached on type (\w+) for key ([\w:.@/-]*\w)`, "The limit is of type $1, for $2."),
 		say(`limit reached on type (Server)`, "The limit is of type $1, which all clients share."),
+		// Anyone's.
+		say(`(?i)\blimit(?::| of| is)? \(?(\d[\d.,]* ?[a-z]{1,12} ?(?:/|per )(?:s|sec|second|min|minute|hour|day))\b`, "It allows $1."),
 		// When to come back.
 		say(`rate reset in (\w+)`, "It resets in $1."),
-		say(`(?i)(?:try again after|retry after|retried in|RetryAfter:) '?([1-9]\d*)'? ?s(?:econds)?\b`, "It asks for a wait of $1 s."),
+		say(`(?i)(?:try again (?:after|in)|retry after|retried in|RetryAfter:) '?([1-9]\d*)'? ?s(?:econds)?\b`, "It asks for a wait of $1 s."),
 		say(`(?i)retry after (\d{4}-\d\d-\d\d[T ][\d:]+(?:Z| UTC))`, "It asks for no retry before $1."),
 	}
 })

@@ -1,5 +1,7 @@
 package message
 
+import "strings"
+
 // A mark is what a phrase of the table in wordings.go stands for. Each is one
 // bit, so that a set of them is a mark too.
 type mark uint64
@@ -17,6 +19,7 @@ const (
 	markTooMany
 	mark429
 	markOverload
+	markServerOverload
 	markCacheWarming
 	markServerStopping
 	markEtcdBusy
@@ -24,7 +27,8 @@ const (
 	markBudget
 	markCloud
 	markService
-	markRateLimit
+	markNoCredit
+	markAwaiting
 	markNodeDeleted
 	markEtcd
 	markNetwork
@@ -43,6 +47,8 @@ const (
 	markAccess
 	markMetric
 	markDump
+	// markLimitWord is a word that only its sentence can show to be about a throttled call.
+	markLimitWord
 
 	// These only qualify the marks above.
 	markExpired
@@ -53,12 +59,16 @@ const (
 	markDiscovery
 	markRelease
 	markAzureLock
+	markLimitNoun
+	markLimitVerb
 
 	// Hints are looked up only when a decoded line needs them.
 	hintCloud
+	hintCloudName
 	hintService
 	hintKubeClient
 	hintKubeTrace
+	hintAPIServer
 	hintInformer
 	hintEviction
 	hintElection
@@ -66,14 +76,17 @@ const (
 	hintNetwork
 	hintTimeout
 	hintServerError
-	hintGo
-	hintNotGo
 
 	triggers = markExpired - 1
 	hints    = ^(hintCloud - 1)
+	// messages are the triggers that mean something by themselves.
+	messages   = triggers &^ markLimitWord
+	limitWords = markLimitWord | markLimitVerb
 
-	// markShed is any of the apiserver's own reasons for turning a request away.
-	markShed = markOverload | markCacheWarming | markServerStopping | markEtcdBusy | markEventLimit
+	// markServerReason is a reason for a 429 that only the apiserver gives.
+	markServerReason = markServerOverload | markCacheWarming | markServerStopping | markEtcdBusy | markEventLimit
+	// markShed adds the sentence for overload, which other servers use too.
+	markShed = markServerReason | markOverload
 )
 
 // Marks is what a [Finder] found in a line.
@@ -90,7 +103,7 @@ func (m Marks) has(some mark) bool { return m.set&some != 0 }
 func (m Marks) Relevant() bool { return m.has(triggers) }
 
 // Adds reports whether m has a mark that other lacks.
-func (m Marks) Adds(other Marks) bool { return m.set&^other.set != 0 }
+func (m Marks) Adds(other Marks) bool { return m.set&^other.set&^(limitWords|markLimitNoun) != 0 }
 
 // Metric reports whether the line names a metric about load.
 func (m Marks) Metric() bool { return m.has(markMetric) }
@@ -107,27 +120,27 @@ func (m Marks) Continues(cut Event) bool {
 	var allowed mark
 	switch cut.Kind {
 	case LeaseFault, LeaseExpired, LeaseUnexplained:
-		allowed = markLimiter | markRefused | markTooMany | markOverload | markEtcd | markEtcdBusy | markNetwork
+		allowed = markLimiter | markRefused | markTooMany | markOverload | markServerOverload | markEtcd | markEtcdBusy | markNetwork
 	case LimiterExpired:
 		allowed = markRefused
 	default:
 		allowed = markClientSide | markServerSide | markNetwork
 	}
-	return !m.has(triggers &^ allowed)
+	return !m.has(messages &^ allowed)
 }
 
 // A line is decoded text, with its marks and the means to look up its hints.
 type line struct {
 	text string
 	Marks
-	hints []wording
+	finder *Finder
 }
 
 // hint returns the first row of the table that has one of these hints and a
 // phrase in the line, or nil.
 func (l *line) hint(some mark) *wording {
-	for i := range l.hints {
-		if row := &l.hints[i]; row.mark&some != 0 && containsAny(l.text, row.phrases...) {
+	for i := range l.finder.hints {
+		if row := &l.finder.hints[i]; row.mark&some != 0 && containsAny(l.text, row.phrases...) {
 			return row
 		}
 	}
@@ -136,4 +149,4 @@ func (l *line) hint(some mark) *wording {
 
 func (l *line) mentions(some mark) bool { return l.hint(some) != nil }
 
-func (l *line) contains(phrase string) bool { return contains(l.text, phrase) }
+func (l *line) contains(phrase string) bool { return strings.Contains(l.text, phrase) }

@@ -4,21 +4,19 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"pgregory.net/rapid"
 )
 
-func TestEveryPhraseIsFoundAtEveryOffset(t *testing.T) {
+func TestEveryPhraseIsFoundInAnyCase(t *testing.T) {
 	f := NewFinder()
 	for _, row := range wordings() {
 		for _, phrase := range row.phrases {
-			if row.mark&hints != 0 {
+			if row.mark&(hints|mark429) != 0 {
 				continue
 			}
 			if strings.Contains(phrase, `"`) {
 				t.Errorf("%q has a quote, which loggers escape", phrase)
 			}
-			for pad := range 2 * stride {
+			for pad := range 2 {
 				if marks, _ := f.Find([]byte(strings.Repeat("#", pad) + strings.ToUpper(phrase))); !marks.has(row.mark) {
 					t.Errorf("%q isn't found at %d", phrase, pad)
 				}
@@ -57,7 +55,7 @@ func TestOperationGoesByPosition(t *testing.T) {
 	}
 }
 
-// FuzzRecognize also holds the sampled search to a plain one.
+// FuzzRecognize also compares the search for phrases with a plain one.
 func FuzzRecognize(f *testing.F) {
 	for _, seed := range []string{
 		"Waited for 1s due to client-side throttling, not priority and fairness, request: GET:https://h/api/v1/pods",
@@ -75,7 +73,7 @@ func FuzzRecognize(f *testing.F) {
 	f.Fuzz(func(t *testing.T, line string) {
 		marks, at := finder.Find([]byte(line))
 		for _, row := range all {
-			if row.mark&hints == 0 && containsAny(line, row.phrases...) && !marks.has(row.mark) {
+			if row.mark&(hints|mark429) == 0 && containsAny(line, row.phrases...) && !marks.has(row.mark) {
 				t.Errorf("missed one of %q", row.phrases)
 			}
 		}
@@ -89,18 +87,6 @@ func FuzzRecognize(f *testing.F) {
 			if r.Kind.IsWait() {
 				t.Errorf("a server's record is a wait: %+v", r)
 			}
-		}
-	})
-}
-
-func TestQuickSearchesAgreeWithPlainOnes(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		s, phrase := rapid.StringMatching(`(429|[429 3aqB/é]){0,30}`).Draw(t, "s"), rapid.StringMatching(`[4aqB/]{1,3}`).Draw(t, "phrase")
-		if got, want := index(s, phrase), strings.Index(s, phrase); got != want {
-			t.Errorf("index is %d, want %d", got, want)
-		}
-		if got, want := index429([]byte(s)), strings.Index(s, "429"); got != want {
-			t.Errorf("index429 is %d, want %d", got, want)
 		}
 	})
 }

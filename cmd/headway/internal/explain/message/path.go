@@ -19,7 +19,7 @@ type target struct {
 
 // findURL returns the first URL in s without its scheme, or "".
 func findURL(s string) string {
-	i := index(s, "://")
+	i := strings.Index(s, "://")
 	if i < 0 {
 		return ""
 	}
@@ -96,9 +96,9 @@ func method(s string) string {
 // fields, as "GET:https://", as net/http's `Get "https://`, as fabric8's
 // "GET at: https://", or as an access log's "GET /apis/".
 func findRequest(s string) (verb, url string) {
-	if i := index(s, "://"); i >= 0 {
+	if i := strings.Index(s, "://"); i >= 0 {
 		verb, url = method(lastWord(strings.TrimSuffix(strings.TrimSuffix(s[:i], "s"), "http"))), urlAt(s[i+len("://"):])
-	} else if i := index(s, " /api"); i >= 0 {
+	} else if i := strings.Index(s, " /api"); i >= 0 {
 		verb, url = method(lastWord(s[:i])), value(s[i+1:])
 	} else if url = field(s, "Path"); url != "" { // slog spells out a url.URL
 		url += "?" + field(s, "RawQuery")

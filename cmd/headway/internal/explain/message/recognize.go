@@ -10,16 +10,16 @@ func (f *Finder) Recognize(s string, m Marks) Event {
 			return e
 		}
 	}
-	l := line{s, m, f.hints}
+	l := line{s, m, f}
 	e := l.lease()
 	if e.Kind == None {
 		e = l.limiter()
 	}
-	if e.Kind == None {
-		e = l.throttle()
+	if e.Kind == None && l.limit == nil { // Headway's error may wrap a cloud's
+		e = l.headway()
 	}
 	if e.Kind == None {
-		e = l.headway()
+		e = l.throttle()
 	}
 	if e.Kind == None {
 		e = l.rejection()
@@ -27,38 +27,10 @@ func (f *Finder) Recognize(s string, m Marks) Event {
 	if e.Kind == None {
 		e = l.other()
 	}
-	return e
-}
-
-// A Speaker is the kind of program that wrote a line, as far as its words show.
-type Speaker uint8
-
-// The speakers.
-const (
-	UnknownSpeaker Speaker = iota
-	// GoProgram is a Go program other than a command-line tool.
-	GoProgram
-	// OtherProgram is a tool, or a program in another language.
-	OtherProgram
-)
-
-// Speaker says who wrote a decoded line.
-func (f *Finder) Speaker(s string) Speaker {
-	l := line{text: s, hints: f.hints}
-	// A tool starts an error with that word or, in a list of errors, with a star.
-	switch {
-	case l.mentions(hintNotGo | hintKubeClient), strings.HasPrefix(s, "* "), hasFolded([]byte(s[:min(len(s), len("error"))]), []byte("error")):
-		return OtherProgram
-	case l.mentions(hintGo):
-		return GoProgram
+	if e.Kind != None {
+		e.Repeats = repeats(s)
 	}
-	return UnknownSpeaker
-}
-
-// FromInformer reports whether client-go's reflector wrote a decoded line.
-func (f *Finder) FromInformer(s string) bool {
-	l := line{text: s, hints: f.hints}
-	return l.mentions(hintInformer) && f.Speaker(s) != OtherProgram
+	return e
 }
 
 func (l *line) limiter() Event {
@@ -81,11 +53,11 @@ func (l *line) limiter() Event {
 	return e
 }
 
-// rejection recognises the apiserver's 429s, and those whose sender isn't known.
+// rejection recognises a 429 that the line shows to be the apiserver's.
 func (l *line) rejection() Event {
 	const any429 = markTooMany | mark429 | markShed
 	if l.has(markBudget) && (l.mentions(hintEviction) || l.contains("violate")) {
-		return Event{Kind: EvictionBlocked, Operation: eviction()}
+		return Event{Kind: EvictionBlocked, Detail: Budget, Operation: eviction()}
 	}
 	if !l.has(any429 | markRetryAfter) {
 		return Event{}
@@ -104,19 +76,13 @@ func (l *line) rejection() Event {
 	case !l.has(any429):
 		e.Kind, e.Detail = RetriedUnclear, ""
 	case l.contains("denied the request"): // a webhook picks its own code
-		return Event{Kind: Foreign429}
-	case t.isKubernetes(url), l.has(markShed &^ markOverload), l.has(markOverload) && (url == "" || l.contains("the server has")):
+		return Event{Kind: Foreign429, Detail: Webhook}
+	case t.isKubernetes(url), l.has(markServerReason):
 	case l.mentions(hintKubeClient):
 		// An exception can give the server's reason, such as a disruption budget, lines later.
 		e.Kind, e.Open = RejectedUnnamed, true
-	case url != "":
-		return Event{Kind: Foreign429, Open: true}
-	case l.mentions(hintEviction):
-		return Event{Kind: EvictionBlocked, Operation: eviction()}
-	case l.mentions(hintKubeTrace|hintInformer) || field(l.text, "reason") == "TooManyRequests":
-		e.Kind = RejectedUnclear
 	default:
-		return Event{Kind: Foreign429, Open: true}
+		return Event{}
 	}
 	return e
 }
@@ -168,8 +134,11 @@ func (l *line) other() Event {
 			return Event{Kind: Fault, Detail: Network}
 		}
 	}
-	if l.has(markExit) {
+	switch {
+	case l.has(markExit):
 		return Event{Kind: Exit}
+	case l.has(markAwaiting):
+		return Event{Kind: Awaiting, Open: true}
 	}
 	return Event{}
 }

@@ -8,11 +8,12 @@ import (
 
 // A Request is a finished request in the apiserver's audit log or access log.
 type Request struct {
-	// Event is what the answer means; its Kind is None unless that was a 429.
+	// Event is what the answer means. Its Kind is None unless that was a 429 or
+	// a 504, and Cut is set if the record stops short of the answer.
 	Event
 	// User is the client's address in an access log, which has no user.
 	User, Agent string
-	// Path has no query.
+	// Path has no query. It is empty if the record is cut before it.
 	Path string
 	// Level is the priority level, which only the access log gives.
 	Level string
@@ -20,7 +21,7 @@ type Request struct {
 	Repeatable bool
 	// Queued is the time in the server's queue, which it notes only for slow requests.
 	Queued time.Duration
-	// Received is the text from the time of the request on, where that matters.
+	// Received is the text from the time of the request on.
 	Received string
 }
 
@@ -38,7 +39,7 @@ func PlainRequests(dst []Request, line []byte) (_ []Request, ok bool) {
 		return appendAccessLine(dst, s)
 	case strings.HasPrefix(s, `{"kind":"Event","apiVersion":"audit.k8s.io/`):
 		return appendAuditEvent(dst, s), true
-	case strings.HasPrefix(s, `{"insertId":`) && contains(s, `"protoPayload":`), strings.HasPrefix(s, `{"protoPayload":`):
+	case strings.HasPrefix(s, `{"insertId":`) && strings.Contains(s, `"protoPayload":`), strings.HasPrefix(s, `{"protoPayload":`):
 		return appendGKEEntry(dst, s)
 	}
 	return dst, false
@@ -51,7 +52,7 @@ func AppendRequests(dst []Request, s string, m Marks) (_ []Request, ok bool) {
 	case m.has(markAudit) && containsAny(s, "auditID", "audit.k8s.io", "requestReceivedTimestamp"):
 		for batch := strings.Contains(s[:min(len(s), 100)], "EventList"); batch; {
 			rest := after(s, `auditID"`)
-			i := index(rest, `"auditID"`)
+			i := strings.Index(rest, `"auditID"`)
 			if batch = i >= 0; batch {
 				dst, s = appendAuditEvent(dst, rest[:i]), rest[i:]
 			}
@@ -74,6 +75,9 @@ func appendAuditEvent(dst []Request, s string) []Request {
 	}
 	uri := value(c.afterKey("requestURI"))
 	if uri == "" {
+		if isCut(s) && strings.Contains(s, `"auditID"`) {
+			return append(dst, Request{Event: Event{Cut: true}})
+		}
 		return dst
 	}
 	verb := auditVerb(value(c.afterKey("verb")))
@@ -82,22 +86,31 @@ func appendAuditEvent(dst []Request, s string) []Request {
 	r := newRequest(verb, uri, user, value(c.afterKey("userAgent")))
 
 	status := c.afterKey("responseStatus")
-	if statusCode(status) == "429" {
+	switch code := statusCode(status); code {
+	case "429":
 		r.reject(afterKey(status, "message")) // not field, as the message has quotes of its own
+	case "504":
+		r.timeOut(status)
+	default:
+		r.Cut = len(code) < len("200") && isCut(s)
+	}
+	r.Received = c.afterKey("requestReceivedTimestamp")
+	if !strings.HasPrefix(s, `{"kind":"Event",`) { // an export may have sorted the keys
+		status = s
 	}
 	r.Queued = parseDelay(field(status, "apf-queue-wait"))
-	if r.needsTime() {
-		r.Received = afterKey(status, "requestReceivedTimestamp")
-	}
 	return append(dst, r)
 }
+
+// isCut reports whether a JSON object has more opening braces than closing ones.
+func isCut(s string) bool { return strings.Count(s, "{") > strings.Count(s, "}") }
 
 // statusCode allows for the exports that make every number a float.
 func statusCode(status string) string { return strings.TrimSuffix(field(status, "code"), ".0") }
 
 // appendGKEEntry reads an audit event as Cloud Logging stores it, with the status as a gRPC code.
 func appendGKEEntry(dst []Request, s string) ([]Request, bool) {
-	const resourceExhausted = "8"
+	const resourceExhausted, deadlineExceeded = "8", "4"
 	c := cursor{all: s, rest: s}
 	user, name := value(c.afterKey("principalEmail")), value(c.afterKey("methodName"))
 	if !strings.HasPrefix(name, "io.k8s.") {
@@ -120,11 +133,12 @@ func appendGKEEntry(dst []Request, s string) ([]Request, bool) {
 		if code := statusCode(status); code == resourceExhausted || code == "429" {
 			r.reject(afterKey(status, "message"))
 			break
+		} else if code == deadlineExceeded || code == "504" {
+			r.timeOut(status)
+			break
 		}
 	}
-	if r.needsTime() {
-		r.Received = afterKey(s[max(strings.LastIndex(s, `"timestamp":`), 0):], "timestamp")
-	}
+	r.Received = afterKey(s[max(strings.LastIndex(s, `"timestamp":`), 0):], "timestamp")
 	return append(dst, r), true
 }
 
@@ -175,11 +189,11 @@ func appendAccessLine(dst []Request, s string) ([]Request, bool) {
 	}
 	r := newRequest(auditVerb(verb), uri, address, agent)
 	r.Level, r.Repeatable = level, r.Repeatable && !strings.Contains(uri, "watch=")
-	if code == "429" {
+	switch r.Received = s; code {
+	case "429":
 		r.reject("")
-	}
-	if r.needsTime() {
-		r.Received = s
+	case "504":
+		r.timeOut("")
 	}
 	// Kubelets and controllers log their health checks and scrapes in the same form.
 	if r.Kind == None && r.Operation.Resource == otherPaths {
@@ -204,9 +218,6 @@ func newRequest(verb, uri, user, agent string) Request {
 	return r
 }
 
-// needsTime reports whether it matters when r was made. Most requests are only counted.
-func (r *Request) needsTime() bool { return r.Kind != None || r.Repeatable || r.Queued > 0 }
-
 // ElectionLease returns the "namespace/name" of the Lease that r is for, or "".
 func (r *Request) ElectionLease() string { return parseTarget(r.Path).lease() }
 
@@ -219,13 +230,22 @@ func (r *Request) reject(text string) {
 	case strings.Contains(text, "etcdserver"):
 		r.Detail = EtcdBusy
 	case r.Operation.Subresource == "eviction" && !strings.Contains(text, "many requests, please"):
-		r.Kind, r.Detail = EvictionBlocked, ""
+		r.Kind, r.Detail = EvictionBlocked, Budget
 	case strings.Contains(text, "denied the request"):
-		r.Kind, r.Detail = Foreign429, ""
+		r.Kind, r.Detail = Foreign429, Webhook
 	case strings.Contains(text, "initializing"):
 		r.Detail = CacheWarming
 	case strings.Contains(text, "limit reached on type"):
 		r.Detail = EventLimit
+	}
+}
+
+// timeOut notes a 504, from the text that has the server's message. A client
+// that asks for a version that the cache lacks gets one too, and just asks again.
+func (r *Request) timeOut(text string) {
+	const longest = 400
+	if !strings.Contains(text[:min(len(text), longest)], "Too large resource version") && r.Operation.Resource != otherPaths {
+		r.Kind = TimedOut
 	}
 }
 

@@ -2,36 +2,36 @@ package message
 
 import "strings"
 
-// throttle recognises the limit of a cloud or of another service. Some name
-// themselves, under any status. A bare 429 needs a hint of whose it is.
+// throttle recognises a call that anyone but the apiserver throttled. The
+// line's meaning decides that. A known sender only picks the cause and the advice.
 func (l *line) throttle() Event {
-	limit := l.limit
-	if limit == nil {
-		if !l.has(markTooMany|mark429|markRateLimit) || l.has(markShed|markBudget) {
-			return Event{}
-		}
-		if l.has(markAzureLock) {
-			return Event{Kind: Foreign429, Detail: AzureLock, Open: true}
-		}
-		verb, url := findRequest(l.text)
-		if parseTarget(url).isKubernetes(url) || l.contains("denied the request") {
-			return Event{}
-		}
-		switch limit = l.hint(hintKubeClient | hintCloud | hintService); {
-		case limit != nil && limit.mark == hintKubeClient:
-			return Event{}
-		case limit != nil:
-		case field(l.text, "code") == "TooManyRequests", field(l.text, "Code") == "TooManyRequests", field(l.text, "CODE") == "TooManyRequests":
-			limit = &wording{mark: hintCloud, owner: Azure}
-		case isServiceHost(url) && (verb != "" || l.contains("for url") || contains(after(l.text, url), "429")): // not a link to advice
-			return Event{Kind: APIThrottled, Detail: OtherService, Operation: Operation{Verb: verb, Resource: host(url)}, Open: true}
-		default:
-			return Event{}
-		}
+	if !l.has(markCloud|markService|markTooMany|mark429|markLimitWord|markNoCredit) || l.limit == nil && l.has(markServerReason|markBudget|markSummary) {
+		return Event{}
 	}
-	// The next lines may hold the counts, or show that an Azure 429 is a lock.
-	e := Event{Kind: CloudThrottled, Detail: limit.owner, Open: true}
-	if limit.mark&(markService|hintService) != 0 {
+	verb, url := findRequest(l.text)
+	if l.limit == nil && (parseTarget(url).isKubernetes(url) || l.mentions(hintKubeClient)) {
+		return Event{}
+	}
+	claimed := l.claim()
+	if claimed == claimsNothing {
+		return Event{}
+	}
+	if reason := l.otherReason(claimed); reason != "" {
+		return Event{Kind: Foreign429, Detail: reason, Open: true}
+	}
+	sender := l.limit
+	if sender == nil {
+		sender = l.hint(hintCloud | hintService)
+	}
+	if sender == nil && Host(l.text) == "" {
+		sender = l.hint(hintCloudName)
+	}
+	if sender == nil {
+		return l.unlistedThrottle(claimed, verb)
+	}
+	// The next lines may hold the counts, or another reason.
+	e := Event{Kind: CloudThrottled, Detail: sender.owner, Open: true}
+	if sender.mark&(markService|hintService) != 0 {
 		e.Kind = APIThrottled
 	}
 	switch e.Detail {
@@ -45,19 +45,127 @@ func (l *line) throttle() Event {
 	return e
 }
 
-func host(url string) string {
-	name, _, _ := strings.Cut(url, "/")
-	name, _, _ = strings.Cut(name, "?")
-	return strings.TrimRight(name[strings.LastIndexByte(name, '@')+1:], ":.")
+// claim returns what the line says of a throttled call.
+func (l *line) claim() claim {
+	if strings.HasPrefix(l.text, "at ") || strings.HasPrefix(l.text, `File "`) { // a frame of a stack trace
+		return claimsNothing
+	}
+	s := split(l.text, l.finder.words[:0])
+	l.finder.words = s.words
+	if l.limit == nil {
+		if l.has(markNoCredit) {
+			return max(s.claim(), claimsStatus)
+		}
+		return s.claim()
+	}
+	// A service's own wording needs only not to be in a setting or a warning.
+	lower := string(appendLower(nil, []byte(l.text)))
+	for _, phrase := range l.limit.phrases {
+		if at := strings.Index(lower, strings.ToLower(phrase)); at >= 0 {
+			p, ok := s.covering(at, at+len(phrase))
+			if ok && (s.isUnreal(span{p.first, p.first}) || s.isListed(p) || s.isSetting(p) || s.isNotACall(p)) {
+				return s.claim()
+			}
+		}
+	}
+	return claimsLimit
 }
 
-// isServiceHost reports whether a URL names a host that can't be an apiserver,
-// which also has paths such as /version outside its API.
-func isServiceHost(url string) bool {
-	name := host(url)
-	return strings.Trim(name, "0123456789.:") != "" && !strings.HasPrefix(name, "[") &&
-		!containsAny(name, "kubernetes", "localhost", ":6443", ".eks.", ".azmk8s.") &&
-		!containsAny(url, "/version", "/healthz", "/readyz", "/livez", "/apis", "timeout=")
+func (l *line) otherReason(claimed claim) string {
+	switch {
+	case l.limit == nil && l.has(markAzureLock):
+		return AzureLock
+	case l.limit == nil && claimed == claimsStatus && l.contains("denied the request") && !l.mentions(hintCloud|hintService):
+		return Webhook // it picks its own status
+	case l.limit != nil && !l.has(markTooMany|mark429):
+		return ""
+	}
+	reason, _ := otherReason(l.text)
+	return reason
+}
+
+// unlistedThrottle judges a throttle whose sender isn't in the table. Without a
+// host, other words of the line may show that it was the apiserver after all.
+func (l *line) unlistedThrottle(claimed claim, verb string) Event {
+	e := Event{Kind: APIThrottled, Detail: OtherService, Open: true}
+	if claimed == claimsStatus {
+		e.Kind = Unexplained429
+	}
+	host := Host(l.text)
+	switch {
+	case isAPIServer(host), host == "" && l.mentions(hintAPIServer):
+		return Event{Kind: RejectedUnclear, Detail: Overload}
+	case host != "":
+		e.Operation = Operation{Verb: verb, Resource: host}
+	case claimed == claimsLimit:
+	case l.has(markOverload) && l.isAboutKubernetes(): // other servers use the same sentence
+		return Event{Kind: Rejected, Detail: Overload, Operation: statusOperation(l.text)}
+	case l.mentions(hintEviction), containsAny(l.text, "drain", "Drain") && containsAny(l.text, "pod", "Pod", "node", "Node"):
+		return Event{Kind: EvictionBlocked, Operation: eviction()}
+	case l.mentions(hintKubeTrace|hintInformer) || field(l.text, "reason") == "TooManyRequests":
+		return Event{Kind: RejectedUnclear, Detail: Overload, Operation: statusOperation(l.text)}
+	case field(l.text, "code") == "TooManyRequests", field(l.text, "Code") == "TooManyRequests", field(l.text, "CODE") == "TooManyRequests":
+		return Event{Kind: CloudThrottled, Detail: Azure, Open: true}
+	case l.bareAPIException():
+		return Event{Kind: RejectedUnnamed, Detail: Overload, Open: true}
+	}
+	return e
+}
+
+func (l *line) isAboutKubernetes() bool {
+	return FromHelm(l.text) ||
+		containsAny(l.text, ".go:", "kube", "Kube", "k8s", "pod", "Pod", "namespace", "econcil", "Error from server", "configmap", "secret", " lease", "apiVersion")
+}
+
+// bareAPIException reports whether the line has an exception of the Python or
+// .NET client without its package. With another package, it is another API's.
+func (l *line) bareAPIException() bool {
+	for _, class := range [...]string{"ApiException", "HttpOperationException"} {
+		if at := strings.Index(l.text, class); at == 0 || at > 0 && !isWord(l.text[at-1]) && l.text[at-1] != '.' && l.text[at-1] != '\\' {
+			return true
+		}
+	}
+	return false
+}
+
+// Host returns the host that a line's call went to, or "". A link to advice doesn't count.
+func Host(text string) string {
+	const reach = 40
+	for rest := text; ; {
+		before, url, ok := strings.Cut(rest, "://")
+		if !ok {
+			break
+		}
+		url, rest = urlAt(url), url
+		before = strings.ToLower(before[max(len(before)-reach, 0):])
+		isLink := containsAny(before, "see ", "visit ", "check ", "refer", "more info", "details", "learn more", "head to", "read ", "documentation", "docs", "help", "go to", "contact") ||
+			containsAny(url, "docs.", "/docs", "developer.", "/help", "help.", "support.", "/pricing", "/billing", "aka.ms", "w3.org", "/issues/")
+		if name := hostOf(url); name != "" && !isLink {
+			return name
+		}
+	}
+	for _, key := range [...]string{"host", "endpoint"} {
+		// A log's own "host" field names the machine that wrote it, and has no port.
+		name := field(text, key)
+		if strings.Contains(text, "Pool(host=") || strings.Contains(name, ":") && !strings.Contains(name, "/") {
+			return hostOf(name)
+		}
+	}
+	return ""
+}
+
+func hostOf(url string) string {
+	name, _, _ := strings.Cut(url, "/")
+	name, _, _ = strings.Cut(name, "?")
+	name = strings.TrimRight(name[strings.LastIndexByte(name, '@')+1:], ":.;")
+	if _, port, ok := strings.Cut(name, ":"); ok && name[0] != '[' && strings.Trim(port, "0123456789") != "" {
+		return "" // a user, and the start of a password with a slash in it
+	}
+	return name
+}
+
+func isAPIServer(host string) bool {
+	return containsAny(host, "kubernetes.default", ":6443", ".eks.amazonaws", ".azmk8s.", "10.96.0.1:")
 }
 
 // awsOperation reads "operation error EC2: AttachVolume, ...".

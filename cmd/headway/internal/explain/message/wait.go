@@ -38,7 +38,7 @@ func wait(s string, m Marks) Event {
 		if retry = strings.Contains(s, "retry-reason"); !retry {
 			return Event{}
 		}
-	case !contains(s, "fairness, request: ") && field(s, "verb") == "":
+	case !strings.Contains(s, "fairness, request: ") && field(s, "verb") == "":
 		return Event{} // somebody quoting the message, rather than its tail
 	}
 
@@ -64,7 +64,7 @@ func wait(s string, m Marks) Event {
 	case t.api && t.Resource == "":
 		e.Kind = WaitDiscovery
 	case t.isElection():
-		e.Kind = WaitLease
+		e.Kind, e.Lease = WaitLease, t.lease()
 	default:
 		e.Kind = Wait
 	}

@@ -15,9 +15,9 @@ func limitOf(owner string, m mark, phrases ...string) wording { return wording{m
 // wordings is the table of everything that explain looks for. To teach it a
 // wording, add a row here and a sample to testdata/samples.
 //
-// The phrase of a mark matches in any case. It has at least minPhrase bytes
-// and no double quote, which loggers escape. The phrase of a hint matches
-// exactly, and can be short. Where rows with different owners match, the first wins.
+// The phrase of a mark matches in any case. It is in one row only, and has no
+// double quote, which loggers escape. The phrase of a hint matches exactly.
+// Where rows with different owners match, the first wins.
 func wordings() []wording {
 	return []wording{
 		// client-go, rest/request.go and rest/with_retry.go.
@@ -32,13 +32,16 @@ func wordings() []wording {
 		row(markDiscovery, "complete list of server APIs", "get resource list for", "server API group list", "API group resources"),
 
 		// apimachinery's errors, and the apiserver's filters, cacher and admission plugins.
+		row(mark429, "429"),
 		row(markTooMany, "Too Many Requests", "TooManyRequests"),
-		row(markOverload, "has received too many requests", "many requests, please try again later", "server (TooManyRequests)"),
+		row(markOverload, "many requests, please try again later"),
+		row(markServerOverload, "server has received too many requests", "server (TooManyRequests)"),
 		row(markCacheWarming, ")initializing"),
 		row(markServerStopping, "shutting down, please try again"),
 		row(markEventLimit, "limit reached on type "),
 		row(markBudget, "evict pod as it would violate", "s disruption budget", "violates a PDB", "more than one PodDisruptionBudget"),
-		row(hintEviction, "evict", "Evict"),
+		// Some tools word a refused eviction as a failed delete.
+		row(hintEviction, "evict", "Evict", "delete pod ", "deleting pod "),
 		// etcd's rpctypes, and what EKS adds to them.
 		row(markEtcd, "etcdserver: "),
 		row(markEtcdBusy, "etcdserver: too many requests", "etcdserver: throttle"),
@@ -64,44 +67,61 @@ func wordings() []wording {
 		limitOf(ACME, markService, "error:rateLimited", "rateLimited :: ", "certificates already issued", ") already issued for",
 			"too many failed authorizations", "too many new orders"),
 		limitOf(Azure, markCloud, "RequestsThrottled", "TooManyRequestsReceived", "many requests have been received", "cloud provider throttled",
-			"measuredRequestCount", "_ObservationWindow_", "' for time interval '", "Request rate is large"),
+			"measuredRequestCount", "_ObservationWindow_", "' for time interval '", "Request rate is large", "VaultRequestTypeLimitReached",
+			"is over the account limit", "ErrorCode:ServerBusy", "ErrorCode: ServerBusy", "ERROR CODE: ServerBusy", "ServiceCode=ServerBusy"),
 		// The az CLI.
 		limitOf(Azure, markCloud, "ERROR: (TooManyRequests)", "ERROR: (RequestThrottled)", "ERROR: (RateLimiting)", "The request is being throttled"),
 		// The throttle codes of the AWS SDKs, less those that also mean a full quota or a conflict.
 		limitOf(AWS, markCloud, "ThrottlingException", "ThrottledException", "RequestThrottled", "RequestLimitExceeded", "error Throttling:",
 			"Throttling: Rate", "(Throttling)", "Code: Throttling", ": Rate exceeded", "ThroughputExceededException",
 			"BandwidthLimitExceeded", "PriorRequestNotComplete", "error SlowDown", "SlowDown: ", "error TooManyRequestsException",
-			"(TooManyRequestsException)", "TooManyRequestsException: "),
+			"(TooManyRequestsException)", "(SlowDown)", "Code: SlowDown",
+			"Rate exceeded for shard", "Rate exceeded for stream", "configured provisioned throughput for", "Throughput exceeds the current capacity"),
 		limitOf(AWSRetries, markCloud, "retry quota exceeded"),
 		limitOf(AzureOwn, markCloud, "provider rate limited("),
 		// gRPC's ResourceExhausted alone isn't enough: a full disk and an oversized message have it too.
 		limitOf(Google, markCloud, "Resource has been exhausted", "Resource exhausted. Please try", "exceeded for quota metric",
-			"exceeded for quota group", "ResourceExhausted desc = Quota exceeded", "RESOURCE_EXHAUSTED: Quota exceeded", "429 Quota exceeded"),
+			"exceeded for quota group", "ResourceExhausted desc = Quota exceeded", "RESOURCE_EXHAUSTED: Quota exceeded", "429 Quota exceeded",
+			"for object mutation operations", "Exceeded rate limits: "),
 
-		// These, like a bare 429, need a hint of whose they are.
-		row(markRateLimit, "rateLimitExceeded", "RATE_LIMIT_EXCEEDED", "rate limit exceeded", "429 Rate limit"),
+		// A line with one of these words, or with a noun and a verb, is read for its meaning.
+		row(markLimitWord, "throttl", "rate limit", "ratelimit", "rate-limit", "rate_limit", "too many", "toomany", "too_many", "slow down", "slowdown",
+			"slow_down", "too fast", "too quickly", "too frequent", "too often", "request rate", "flood", "limiting ", "rejected_execution", "rejectedexecution"),
+		row(markLimitNoun, "limit", "quota", "rate", "throughput", " per ", "qps", " tps", "rps "),
+		row(markLimitVerb, "exceed", "reached", "exhausted", " hit", "surpassed", "breached", "violated", "too high", "over "),
+		row(markNoCredit, "insufficient_quota", "exceeded your current quota"),
+
+		// Hints of who sent a throttle.
 		// fabric8, the official Java, Python and .NET clients, kopf and kube-rs.
 		row(hintKubeClient, "KubernetesClientException", "io.kubernetes.client", "kubernetes.client.", "kubernetes_asyncio", "k8s.Autorest",
-			"k8s.KubernetesException", "at k8s.", "kopf.", "kube_runtime", "kube_client", "Api(ErrorResponse", "(ErrorResponse {", "Api(Status {", "(Status {"),
+			"k8s.KubernetesException", "at k8s.", "kopf.", "kube_runtime", "kube_client", "Api(ErrorResponse", "(ErrorResponse {", "Api(Status {", "(Status {",
+			"Kubeclient::", "@kubernetes/client-node", "lightkube", "kr8s.", "pykube", "X-Kubernetes-Pf", "x-kubernetes-pf", `"kind":"Status"`, ` "kubernetes_`, ` "kubectl_`),
 		limitOf(Registry, hintService, "toomanyrequests", "TOOMANYREQUESTS", "pull image", "ErrImagePull", "/manifests/", "/blobs/sha256"),
-		limitOf(GitHub, hintService, "api.github.com", "githubusercontent.com", "docs.github.com"),
+		limitOf(GitHub, hintService, "api.github.com", "githubusercontent.com", "docs.github.com", "GitHub API", "Github API", "GithubException", "kohsuke.github", "octokit"),
 		limitOf(ACME, hintService, "letsencrypt.org", "zerossl.com", "acme:error"),
 		limitOf(Azure, hintCloud, "management.azure", "vault.azure", "autorest", "azurerm", "azapi_", "/resourceGroups/", "Resource Group Name",
 			"azure_", "cloud-provider-azure", "providers/Microsoft.", "Microsoft.Compute", "Microsoft.Network", "Microsoft.Storage", "Microsoft.Azure",
 			"Azure.RequestFailed", "com.azure.", "azure.core.", "OperationNotAllowed", "aka.ms/", "(TooManyRequests) ", "RESPONSE 429:", "HTTPStatusCode: 429",
-			"-- Original Error", "status 429 (429", "/subscriptions/", "ManagedIdentity", "Microsoft.Rest.Azure", "ERROR: Too Many Requests(", "Code: 429 Message:"),
-		limitOf(Google, hintCloud, "googleapi", "quota metric", "gce_", "google.api_core", "com.google.api", "RESOURCE_EXHAUSTED", "(gcloud."),
-		limitOf(AWS, hintCloud, "operation error ", "status code: 429, request id"),
-		limitOf(OtherCloud, hintCloud, "hcloud", "hetzner", "digitalocean", "linode", "oraclecloud", "api.cloudflare", "openstack", "scaleway"),
+			"-- Original Error", "status 429 (429", "ManagedIdentity", "Microsoft.Rest.Azure", "ERROR: Too Many Requests(", "Code: 429 Message:",
+			".azure.com", ".core.windows.net", "KeyVault", "keyvault", "Key Vault", "CosmosException", "azure.cosmos"),
+		limitOf(Google, hintCloud, "googleapi", "quota metric", "gce_", "google.api_core", "com.google.api", "429 RESOURCE_EXHAUSTED", `: "RESOURCE_EXHAUSTED"`, `:"RESOURCE_EXHAUSTED"`,
+			"'RESOURCE_EXHAUSTED'", "(gcloud.", "google.cloud", "com.google.cloud", "Google.Apis", "cloud.google.com", "ai.google.dev", "rateLimitExceeded", "RateLimitExceeded,"),
+		limitOf(AWS, hintCloud, "operation error ", ", request id: ", "amazonaws.com", "com.amazonaws", "software.amazon", "(Service: ", "botocore", "boto3",
+			"An error occurred (", "@aws-sdk", "aws-sdk", "Aws::", "Amazon.", "Request limit exceeded."),
+		limitOf(OtherCloud, hintCloud, "hcloud", "hetzner", "digitalocean", "linode", "oraclecloud", "api.cloudflare", "openstack", "scaleway",
+			"Hetzner", "DigitalOcean", "Linode", "aliyun", "tencentcloud", "TencentCloud", "huaweicloud", "cloud.ibm.com", "vultr", "oci.exceptions", "opc-request-id", "Opc request id", "OPC request ID"),
 		limitOf(Registry, hintService, "pulling", "Pulling", "to pull", "docker.io", "ghcr.io", "quay.io", "oci://"),
-		row(hintKubeClient, "ApiException", "HttpOperationException"),
 		// Terraform quotes the resource that failed.
-		row(hintKubeClient, ` "kubernetes_`, ` "kubectl_`),
 		limitOf(AWS, hintCloud, ` "aws_`),
 		limitOf(Google, hintCloud, ` "google_`),
 		limitOf(GitHub, hintService, ` "github_`),
-		limitOf(OtherService, hintService, ".tf line ", "API rate limit exceeded"),
+		// A cloud's name alone counts only where the line has no host.
+		limitOf(Azure, hintCloudName, "Azure", " azure "),
+		limitOf(AWS, hintCloudName, "AWS", " aws ", "Route53", "Route 53", "CloudFormation", "CloudWatch", "EC2"),
+		limitOf(Google, hintCloudName, "GCP", "GCE", "Google"),
+		limitOf(OtherService, hintService, ".tf line "),
 		row(hintKubeTrace, "round_trippers", "Response Status: ", "apiserver"),
+		row(hintAPIServer, "kube-apiserver", "Kubernetes API", "kubernetes API", "kubernetes api", "k8s API", "K8s API", "k8s api"),
 		row(hintInformer, "reflector", "Reflector", "atch returned", "ailed to list *", "Failed to watch"),
 		// Azure's network provider answers 429 while another operation holds the resource.
 		row(markAzureLock, "DueToAnotherOperation", "AnotherOperationInProgress", "A retryable error occurred"),
@@ -128,6 +148,7 @@ func wordings() []wording {
 		row(markShutdown, "Stopping and waiting for non leader", "Shutdown signal received", "received SIGTERM", "received SIGINT",
 			"SIGTERM received", "signal terminated", "signal: terminated", "termination signal", "shutdown signal", "^C received"),
 		row(markExit, "problem running manager", "unable to start manager", "failed to wait for caches", "for cache to be synced"),
+		row(markAwaiting, "beginning wait for", "is not ready: ", "Still creating...", "Still modifying...", "timed out waiting for", "to become ready", "to be ready"),
 		// An error that can go on in the next lines: Terraform's box, and exceptions.
 		row(markErrorStart, "│ Error: ", "ApiException", "HttpOperationException", "RequestFailedException"),
 
@@ -142,10 +163,5 @@ func wordings() []wording {
 		row(markCanceled, "context cancel"),
 		row(markConflict, "has been modified", "already exists"),
 		row(markDenied, "is forbidden", "Unauthorized", "provide credentials"),
-
-		// Whether the reader can change Go code. Those of a command-line tool can't.
-		row(hintNotGo, "java.", "io.fabric8", "System.", "ApiException", "aiohttp", "botocore", "An error occurred (", "ERROR: (", "│", " kubelet  "),
-		row(hintGo, ".go:", "Reconciler error", "econcileID", "the server has received too many requests", "operation error ", "googleapi: ",
-			"rpc error: code", "RESPONSE 429", "autorest", "status code: ", `Get "http`, `Post "http`, `Put "http`, `Patch "http`, "[rate reset in"),
 	}
 }

@@ -2,6 +2,7 @@ package render
 
 import (
 	"math"
+	"strconv"
 	"time"
 
 	"github.com/headway/headway/cmd/headway/internal/explain"
@@ -17,17 +18,19 @@ const (
 	axisHeight          = 26
 )
 
-// A chart is a timeline laid out for SVG: waits as stems, and below them a
-// lane for each other kind of event that occurred.
+// A chart is a timeline laid out for SVG: a server's load as bars, waits as
+// stems, and below them a lane for each other kind of event that occurred.
 type chart struct {
 	Width, Height, Left, Right int
 	// Base is the line that the stems stand on, and Bottom the end of the lanes.
 	Base, Bottom int
 	Caption      string
-	Stems        []mark
-	Grid, Ticks  []mark
-	Lanes        []lane
-	Losses       []mark
+	// Busiest names the client whose share of the bars stands out.
+	Busiest            string
+	Bars, Stems        []mark
+	Names, Grid, Ticks []mark
+	Lanes              []lane
+	Losses             []mark
 }
 
 type lane struct {
@@ -37,8 +40,8 @@ type lane struct {
 }
 
 type mark struct {
-	X, Y, Size   float64
-	Class, Label string
+	X, Y, Size, Width float64
+	Class, Label      string
 }
 
 func newChart(t *explain.Timeline) chart {
@@ -48,10 +51,12 @@ func newChart(t *explain.Timeline) chart {
 		day += " 2006"
 	}
 	c.Caption = english.Seconds(t.Seconds) + " from " + t.Start.Format("15:04:05 on "+day) + ", by the log's clock"
+	c.addBars(t)
 	c.addStems(t)
 	c.Bottom = c.Base
 	c.addLane(t, "Limiter errors", func(p explain.Point) []mark { return dot(p.LimiterErrors, "limiter", "limiter error") })
 	c.addLane(t, "Rejections", func(p explain.Point) []mark { return dot(p.Rejections, "rejection", "rejection") })
+	c.addLane(t, "Timeouts (504)", func(p explain.Point) []mark { return dot(p.Timeouts, "timeout", "timeout") })
 	c.addLane(t, "Lease", func(p explain.Point) []mark {
 		marks := append(dot(p.LeaseFailures, "failure", "failed lease call"), dot(p.LeasesAcquired, "acquired", "lease acquisition")...)
 		return append(marks, dot(p.LeasesLost, "lost", "lost lease")...)
@@ -77,6 +82,46 @@ func clock(t *explain.Timeline, offset float64) string {
 	return t.Start.Add(time.Duration(offset * float64(time.Second))).Format("15:04:05")
 }
 
+// addPlot adds a plot of values up to highest below the others, and returns the height of a value in it.
+func (c *chart) addPlot(highest float64, label func(float64) string, name ...string) (y func(float64) float64) {
+	const lineHeight = 16
+	if c.Base > plotTop {
+		c.Base += plotTop
+	}
+	c.Base += plotHeight
+	base, step := float64(c.Base), roundUp(highest/4)
+	lines := math.Ceil(highest / step)
+	y = func(value float64) float64 { return math.Round(base - value/(lines*step)*plotHeight) }
+	for i := 0.0; i <= lines; i++ {
+		c.Grid = append(c.Grid, mark{Y: y(i * step), Label: label(i * step)})
+	}
+	for i, line := range name {
+		c.Names = append(c.Names, mark{Y: base - plotHeight/2 + float64(i*lineHeight) - lineHeight/3, Label: line})
+	}
+	return y
+}
+
+func (c *chart) addBars(t *explain.Timeline) {
+	highest := 0.0
+	for _, l := range t.Load {
+		highest = max(highest, float64(l.Requests)/l.Seconds)
+	}
+	if highest == 0 {
+		return
+	}
+	c.Busiest = t.Busiest
+	y := c.addPlot(highest, func(rate float64) string { return strconv.FormatFloat(rate, 'f', -1, 32) }, "Requests", "a second")
+	for _, l := range t.Load {
+		x, split, top := position(t, l.Offset), y(float64(l.Busiest)/l.Seconds), min(y(float64(l.Requests)/l.Seconds), y(0)-1)
+		width := max(position(t, l.Offset+l.Seconds)-x-1, 1)
+		label := clock(t, l.Offset) + ": " + english.Count(l.Requests, "request") + " in " + english.Seconds(l.Seconds) + ", " + english.Number(l.Busiest) + " from " + t.Busiest
+		c.Bars = append(c.Bars, mark{X: x, Y: top, Size: split - top, Width: width, Class: "others", Label: label})
+		if l.Busiest > 0 {
+			c.Bars = append(c.Bars, mark{X: x, Y: split, Size: y(0) - split, Width: width, Class: "busiest", Label: label})
+		}
+	}
+}
+
 func (c *chart) addStems(t *explain.Timeline) {
 	longest := 0.0
 	for _, p := range t.Points {
@@ -85,13 +130,7 @@ func (c *chart) addStems(t *explain.Timeline) {
 	if longest == 0 {
 		return
 	}
-	c.Base = plotTop + plotHeight
-	step := roundUp(longest / 4)
-	lines := math.Ceil(longest / step)
-	y := func(seconds float64) float64 { return math.Round(float64(c.Base) - seconds/(lines*step)*plotHeight) }
-	for i := 0.0; i <= lines; i++ {
-		c.Grid = append(c.Grid, mark{Y: y(i * step), Label: english.Seconds(i * step)})
-	}
+	y := c.addPlot(longest, english.Seconds, "Wait in", "the limiter")
 	for _, p := range t.Points {
 		if p.Waits > 0 {
 			c.Stems = append(c.Stems, mark{

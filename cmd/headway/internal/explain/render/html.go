@@ -23,6 +23,8 @@ func HTML(w io.Writer, r *explain.Report) error {
 		"orDash":     orDash,
 		"seconds":    secondsOrDash,
 		"chart":      newChart,
+		"user":       user,
+		"period":     sendersPeriod,
 		"spans":      spans,
 		"add":        func(a, b int) int { return a + b },
 		"percent":    func(part, whole int) int { return max(100*part/max(whole, 1), 1) },

@@ -4,6 +4,7 @@ package render
 import (
 	"encoding/json"
 	"io"
+	"strings"
 
 	"github.com/headway/headway/cmd/headway/internal/explain"
 	"github.com/headway/headway/internal/english"
@@ -19,7 +20,7 @@ func JSON(w io.Writer, r *explain.Report) error {
 // qualifiers says how much a finding matters, and how sure it is.
 func qualifiers(f explain.Finding) []string {
 	var list []string
-	if f.Cause != explain.None {
+	if f.Cause != explain.None && f.Impact != explain.Unknown {
 		list = append(list, map[explain.Impact]string{
 			explain.Failure: "calls failed", explain.Delay: "slow, but nothing failed", explain.Harmless: "harmless",
 		}[f.Impact])
@@ -47,4 +48,25 @@ func secondsOrDash(s float64) string {
 		return "-"
 	}
 	return english.Seconds(s)
+}
+
+// user names a client, and says how many a fleet has.
+func user(c explain.Client) string {
+	if c.Members > 0 {
+		return c.User + " (" + english.Number(c.Members) + ")"
+	}
+	return c.User
+}
+
+// sendersPeriod says what time the table of senders covers, unless that is the whole log.
+func sendersPeriod(a *explain.Audit) string {
+	if a.Trouble == nil || a.Trouble.Whole {
+		return ""
+	}
+	return " in the " + a.Trouble.String()
+}
+
+// needsTag reports whether a fix needs Headway, and doesn't show that by starting with its command.
+func needsTag(fix explain.Fix) bool {
+	return fix.NeedsHeadway && !strings.HasPrefix(fix.Text, "`headway ")
 }

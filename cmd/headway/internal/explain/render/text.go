@@ -70,7 +70,7 @@ type page struct {
 }
 
 func fixText(fix explain.Fix) string {
-	if fix.NeedsHeadway {
+	if needsTag(fix) {
 		return "With Headway: " + fix.Text
 	}
 	return fix.Text
@@ -144,14 +144,14 @@ func (p *page) operations(operations []explain.Operation) {
 
 func (p *page) audit(a *explain.Audit) {
 	clients := func(title string, list []explain.Client) {
-		rows := [][]string{{"REQUESTS", "REJECTED", "USER", "AGENT", "MOSTLY"}}
+		rows := [][]string{{"REQUESTS", "REJECTED", "504", "USER", "AGENT", "MOSTLY"}}
 		for _, c := range list {
-			rows = append(rows, []string{english.Number(c.Requests), orDash(c.Rejected), c.User, c.Agent, c.Mostly})
+			rows = append(rows, []string{english.Number(c.Requests), orDash(c.Rejected), orDash(c.TimedOut), user(c), c.Agent, c.Mostly})
 		}
 		p.table(title, rows)
 	}
-	clients("Who sent the load", a.Senders)
-	clients("Who was rejected", a.RejectedClients)
+	clients("Who sent the load"+sendersPeriod(a), a.Senders)
+	clients("Who was rejected or timed out", a.RejectedClients)
 	rows := [][]string{{"REQUESTS", "EVERY", "OPERATION", "USER", "FIRST AT"}}
 	for _, poll := range a.Polling {
 		rows = append(rows, []string{
