@@ -2,11 +2,11 @@ package awssdk
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+
+	dialect "github.com/headway/headway/dialect/aws"
 )
 
 const unknownAccount = "unknown"
@@ -32,8 +32,7 @@ func (a *account) name(ctx context.Context) string {
 	}
 	name := credentials.AccountID
 	if name == "" {
-		digest := sha256.Sum256([]byte(credentials.AccessKeyID))
-		name = fmt.Sprintf("key-%x", digest[:4])
+		name = dialect.AccountOfKey(credentials.AccessKeyID)
 	}
 	a.known.CompareAndSwap(nil, &name)
 	return *a.known.Load()

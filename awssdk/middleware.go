@@ -6,11 +6,13 @@ import (
 	"strconv"
 	"strings"
 
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/headway/headway"
+	dialect "github.com/headway/headway/dialect/aws"
 )
 
 const middlewareID = "Headway"
@@ -61,7 +63,10 @@ func (p *pacing) HandleFinalize(ctx context.Context, in middleware.FinalizeInput
 		// Presigning removes the SDK's retries, and sends nothing.
 		return next.HandleFinalize(ctx, in)
 	}
-	described := describe(ctx, p.account.name(ctx))
+	described := dialect.Call{
+		Service: awsmiddleware.GetServiceID(ctx), Region: awsmiddleware.GetRegion(ctx),
+		Account: p.account.name(ctx), Operation: awsmiddleware.GetOperationName(ctx),
+	}.Request()
 	described.Resent, described.Shadow = number > 1, p.shadow
 
 	var answer headway.Answer

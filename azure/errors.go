@@ -1,18 +1,9 @@
 package azure
 
 import (
-	"encoding/json"
-	"fmt"
-	"io"
-	"math"
 	"net/http"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
-
-	"github.com/headway/headway"
 )
 
 // refusalCode is the ErrorCode of a request that Headway did not send.
@@ -24,21 +15,6 @@ func responseError(resp *http.Response, code string) error {
 		return runtime.NewResponseError(resp)
 	}
 	return runtime.NewResponseErrorWithErrorCode(resp, code)
-}
-
-// refusal is the 429 for a request that was not sent, so that code that handles
-// Azure's throttles handles this one.
-func refusal(req *http.Request, throttle *headway.ThrottleError) *http.Response {
-	message, _ := json.Marshal(throttle.Error()) // A string always marshals.
-	body := fmt.Sprintf(`{"error":{"code":%q,"message":%s}}`, refusalCode, message)
-	seconds := max(int(math.Ceil(time.Until(throttle.Until).Seconds())), 1)
-	return &http.Response{
-		Status: "429 Too Many Requests", StatusCode: http.StatusTooManyRequests,
-		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-		Header:  http.Header{"Content-Type": {"application/json"}, "Retry-After": {strconv.Itoa(seconds)}},
-		Body:    io.NopCloser(strings.NewReader(body)),
-		Request: req, ContentLength: int64(len(body)),
-	}
 }
 
 // A refusedError reads as Headway's refusal, and also holds the SDK's error for it.

@@ -5,13 +5,12 @@ import (
 	"errors"
 	"math"
 	"net/http"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/dialect/arm"
 )
 
 // The SDK's defaults, which it doesn't export.
@@ -27,26 +26,38 @@ const (
 // caller gets the response itself.
 var errUnserved = errors.New("the request was not served")
 
+// maxHead is how much of an error's body is judged.
+const maxHead = 64 << 10
+
+// judge adds the SDK's retry options to what the dialect makes of the last attempt.
 func (e *exchange) judge() headway.Answer {
-	if e.resp != nil && e.resp.StatusCode == http.StatusTooManyRequests {
-		e.err = nil
-		return e.judgeThrottle(time.Now())
+	var (
+		answer headway.Answer
+		body   []byte
+	)
+	throttled := e.resp != nil && e.resp.StatusCode == http.StatusTooManyRequests
+	if throttled {
+		e.err, body = nil, head(e.resp)
 	}
-	answer := headway.Answer{Err: cmp.Or(e.err, errUnserved)}
 	if e.resp != nil {
-		answer.Quotas = sharedOnly(quotasOf(e.resp.Header, &e.described, time.Now()))
+		answer = arm.Judge(&e.described, e.resp, body)
 	}
-	failed := e.err != nil || e.resp == nil || e.resp.StatusCode >= 500 || e.resp.StatusCode == http.StatusRequestTimeout
-	if e.wantsRetry(failed) {
-		answer.RetryAfter, answer.Retry = e.nextTry()
+	if answer.Outcome == headway.Rejected {
+		answer.Retry, answer.Err = e.retry.MaxRetries >= 0, responseError(e.resp, arm.ErrorCode(body))
+		return answer
 	}
-	switch {
-	case failed:
+	if e.err != nil || e.resp == nil {
 		answer.Outcome = headway.Failed
-	case answer.Retry:
+	}
+	asked := answer.RetryAfter
+	if answer.RetryAfter = 0; throttled || e.wantsRetry(answer.Outcome == headway.Failed) {
+		answer.RetryAfter, answer.Retry = e.nextTry(asked)
+	}
+	if answer.Retry && answer.Outcome == headway.Served {
 		answer.Outcome = headway.Deferred
-	default:
-		answer.Err = nil
+	}
+	if answer.Outcome != headway.Served {
+		answer.Err = cmp.Or(e.err, errUnserved)
 	}
 	return answer
 }
@@ -69,80 +80,26 @@ func (e *exchange) wantsRetry(failed bool) bool {
 	}
 }
 
-// nextTry counts a failure, and returns the wait that the SDK's options give it.
-func (e *exchange) nextTry() (wait time.Duration, ok bool) {
+// nextTry counts a failure, and returns the wait that the SDK's options give it. asked
+// is the wait that the server asked for, or 0.
+func (e *exchange) nextTry(asked time.Duration) (wait time.Duration, ok bool) {
 	if e.failures++; e.failures > cmp.Or(e.retry.MaxRetries, defaultMaxRetries) {
 		return 0, false
 	}
 	longest := cmp.Or(e.retry.MaxRetryDelay, defaultMaxRetryDelay)
 	if longest < 0 {
-		longest = maxAfter
+		longest = time.Hour
 	}
-	if e.resp != nil {
-		if asked := retryAfter(e.resp.Header); asked > 0 {
-			return asked, asked <= longest
-		}
+	if asked > 0 {
+		return asked, asked <= longest
 	}
 	delay := (math.Exp2(float64(e.failures)) - 1) * float64(cmp.Or(e.retry.RetryDelay, defaultRetryDelay))
 	return time.Duration(max(min(delay, float64(longest))*lessJitter, 1)), true
 }
 
-func (e *exchange) judgeThrottle(now time.Time) headway.Answer {
-	body, quotas := parseBody(head(e.resp)), quotasOf(e.resp.Header, &e.described, now)
-	if strings.HasPrefix(body.code, "RetryableError") {
-		// One resource is locked by another operation.
-		answer := headway.Answer{Outcome: headway.Deferred, Quotas: sharedOnly(quotas), Err: errUnserved}
-		answer.RetryAfter, answer.Retry = e.nextTry()
-		return answer
-	}
-	answer := headway.Answer{
-		Outcome: headway.Rejected, Retry: e.retry.MaxRetries >= 0, Err: responseError(e.resp, body.code),
-		RetryAfter: max(retryAfter(e.resp.Header), body.wait(serverTime(e.resp.Header, now))),
-	}
-	spent := e.spent(body, quotas)
-	for _, q := range quotas {
-		if answer.RetryAfter == 0 && q.Resets.After(now) && slices.Contains(spent, q.Name) {
-			answer.RetryAfter = q.Resets.Sub(now)
-		}
-	}
-	var until time.Time
-	if answer.RetryAfter > 0 {
-		until = now.Add(answer.RetryAfter)
-	}
-	// One VM's own bucket says nothing about the others.
-	answer.Isolated = !slices.ContainsFunc(spent, func(name string) bool { return !perResource(name) })
-	for _, name := range spent {
-		i := slices.IndexFunc(quotas, func(q headway.Quota) bool { return q.Name == name })
-		if i < 0 {
-			i, quotas = len(quotas), append(quotas, headway.Quota{Name: name})
-		}
-		quotas[i].Until, quotas[i].Limit = until, body.allowed
-	}
-	answer.Quotas = sharedOnly(quotas)
-	return answer
-}
-
-// spent names the quotas that caused a 429, by the best evidence that it has.
-func (e *exchange) spent(body errorBody, quotas []headway.Quota) []string {
-	if body.group != "" {
-		return []string{body.group}
-	}
-	var providers, managers []string
-	for _, q := range quotas {
-		switch {
-		case q.Remaining >= max(q.Charge, 1) || alwaysZero(q.Name):
-		case q.Charge > 0:
-			providers = append(providers, q.Name)
-		default:
-			managers = append(managers, q.Name)
-		}
-	}
-	switch d := e.described; {
-	case len(providers) > 0: // The request reached its provider, so Resource Manager let it by.
-		return providers
-	case len(managers) > 0:
-		return managers
-	default:
-		return []string{strings.TrimSuffix(d.Verb+" "+d.Group+"/"+d.Resource+"/"+d.Subresource, "/")}
-	}
+// head returns the start of a body, which the SDK has downloaded. The caller
+// still gets all of it.
+func head(resp *http.Response) []byte {
+	body, _ := runtime.Payload(resp) // A body that broke off says nothing.
+	return body[:min(len(body), maxHead)]
 }

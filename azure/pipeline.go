@@ -5,12 +5,16 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
+	"strings"
+	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/dialect/arm"
 )
 
 // pacing is the policy above the SDK's retries. From there a request's wait comes
@@ -22,14 +26,13 @@ type pacing struct {
 }
 
 func (p *pacing) Do(req *policy.Request) (*http.Response, error) {
-	described, ok := describe(req.Raw())
+	described, ok := arm.Describe(req.Raw())
 	if !ok {
 		return req.Next()
 	}
 	if body := req.Body(); body != nil {
 		defer body.Close()
 	}
-	described.SlowStart = slowStart(&described)
 	e := &exchange{req: req, described: described, retry: p.retry}
 	return e.result(p.pacer.Do(req.Raw().Context(), described, e.send))
 }
@@ -83,13 +86,19 @@ func (e *exchange) result(err error) (*http.Response, error) {
 		runtime.Drain(e.resp)
 		return nil, err
 	case throttle.Attempts == 0:
-		e.resp = refusal(e.req.Raw(), throttle)
+		e.resp = arm.Throttle(e.req.Raw(), time.Until(throttle.Until), throttle.Error())
 		err = &refusedError{throttle, responseError(e.resp, refusalCode)}
 	}
 	if pollsLocation(e.req.Raw().URL) {
 		return e.resp, nil
 	}
 	return e.resp, err
+}
+
+// pollsLocation spots the poll of a Location header. The SDK's poller outlasts a
+// 429 there, but would end at an error.
+func pollsLocation(u *url.URL) bool {
+	return u.Query().Get("monitor") == "true" || strings.Contains(strings.ToLower(u.Path), "operationresults/")
 }
 
 type exchangeKey struct{}

@@ -6,6 +6,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/dialect/arm"
 )
 
 // observer is the policy of shadow mode. It stands beneath the SDK's retries, shows
@@ -13,11 +14,11 @@ import (
 type observer struct{ pacing *pacing }
 
 func (o observer) Do(req *policy.Request) (resp *http.Response, err error) {
-	described, ok := describe(req.Raw())
+	described, ok := arm.Describe(req.Raw())
 	if !ok {
 		return req.Next()
 	}
-	described.Shadow, described.SlowStart = true, slowStart(&described)
+	described.Shadow = true
 	e := &exchange{req: req, described: described, retry: o.pacing.retry}
 	e.retry.ShouldRetry = nil // It is the caller's code, and the SDK already calls it.
 

@@ -10,11 +10,12 @@ package httpclient
 import (
 	"log/slog"
 	"net/http"
-	"time"
+	"slices"
 
 	"github.com/go-logr/logr"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/dialect/plainhttp"
 	"github.com/headway/headway/headwayenv"
 	"github.com/headway/headway/internal/wire"
 )
@@ -37,7 +38,7 @@ func Shadow() Option {
 // Counted is for an API that limits requests per second, not requests in flight.
 // The Pacer then learns a rate, and a Retry-After pauses the whole operation.
 func Counted() Option {
-	return func(t *transport) { t.slowStart = &headway.SlowStart{Burst: 32, Patience: 100 * time.Millisecond} }
+	return func(t *transport) { t.api.PerSecond = true }
 }
 
 // WithRoutes names operations by path, for rules, errors and statistics. In a
@@ -48,11 +49,7 @@ func Counted() Option {
 // Any part of a path may be a secret, so a path that matches no route is named
 // by its depth alone, as in "/*/*/*".
 func WithRoutes(routes ...string) Option {
-	return func(t *transport) {
-		for _, name := range routes {
-			t.routes = append(t.routes, parseRoute(name))
-		}
-	}
+	return func(t *transport) { t.api.Routes = append(t.api.Routes, routes...) }
 }
 
 // WithDescribe lets f edit the description of each request. What it writes there
@@ -87,12 +84,12 @@ func Wrap(next http.RoundTripper, opts ...Option) http.RoundTripper {
 	if mode == headwayenv.Off {
 		return next
 	}
-	t := &transport{next: next, scopes: &scopes{}}
+	t := &transport{next: next, api: &plainhttp.API{}}
 	earlier, again := next.(*transport)
 	if again {
 		*t = *earlier
 		t.shadow = false
-		t.routes = append([]route(nil), earlier.routes...)
+		t.api = &plainhttp.API{PerSecond: earlier.api.PerSecond, Routes: slices.Clone(earlier.api.Routes)}
 	}
 	for _, opt := range opts {
 		if opt != nil {
@@ -107,14 +104,12 @@ func Wrap(next http.RoundTripper, opts ...Option) http.RoundTripper {
 }
 
 type transport struct {
-	pacer     *headway.Pacer
-	next      http.RoundTripper
-	shadow    bool
-	slowStart *headway.SlowStart // set by Counted
-	scopes    *scopes
-	routes    []route
-	describe  func(*http.Request, *headway.Request)
-	judge     func(*http.Response, []byte, *headway.Answer)
+	pacer    *headway.Pacer
+	next     http.RoundTripper
+	shadow   bool
+	api      *plainhttp.API
+	describe func(*http.Request, *headway.Request)
+	judge    func(*http.Response, []byte, *headway.Answer)
 }
 
 // yieldsTo reports whether t leaves a request to a transport above it. One in shadow
@@ -130,18 +125,17 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if above, nested := wire.Above[*transport](req); nested && t.yieldsTo(above) {
 		return t.next.RoundTrip(req)
 	}
-	e := wire.Exchange{Pacer: t.pacer, Next: wire.Marking(t.next, t), Request: describe(req, t.routes), Peek: t.needsBody}
+	e := wire.Exchange{Pacer: t.pacer, Next: wire.Marking(t.next, t), Request: t.api.Describe(req)}
+	e.Peek = func(resp *http.Response) bool {
+		return plainhttp.NeedsBody(req, resp) || t.judge != nil && resp.StatusCode >= http.StatusBadRequest
+	}
 	d := &e.Request
-	d.Counted, d.SlowStart, d.Scope = t.slowStart != nil, t.slowStart, t.scopes.of(req)
 	if t.describe != nil {
 		t.describe(req, d)
 	}
 	d.Shadow = d.Shadow || t.shadow
 	e.Judge = func(req *http.Request, resp *http.Response, head []byte) headway.Answer {
-		answer := judge(req, resp, head, d)
-		if len(answer.Quotas) > 0 {
-			t.scopes.reported(req)
-		}
+		answer := t.api.Judge(req, d, resp, head)
 		if t.judge != nil {
 			t.judge(resp, head, &answer)
 		}
@@ -156,11 +150,6 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, result.Err
 	}
 	return result.Response, nil
-}
-
-// needsBody picks the responses, beside 429 and 5xx, that may be a throttle.
-func (t *transport) needsBody(resp *http.Response) bool {
-	return resp.StatusCode == http.StatusForbidden || t.judge != nil && resp.StatusCode >= http.StatusBadRequest
 }
 
 // CloseIdleConnections keeps http.Client's method of that name working.

@@ -1,16 +1,12 @@
-package azure
+package arm
 
 import (
 	"cmp"
 	"encoding/json"
-	"net/http"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/headway/headway/dialect/internal/reply"
 )
-
-// maxBody is how much of an error body is read.
-const maxBody = 64 << 10
 
 // An errorBody is what an error's body says. Any part may be missing.
 type errorBody struct {
@@ -18,13 +14,6 @@ type errorBody struct {
 	group   string // the operation group whose quota is spent
 	ends    time.Time
 	allowed int
-}
-
-// head returns the start of a body, which the SDK has downloaded. The caller
-// still gets all of it.
-func head(resp *http.Response) []byte {
-	body, _ := runtime.Payload(resp) // A body that broke off says nothing.
-	return body[:min(len(body), maxBody)]
 }
 
 // parseBody reads an error, with or without its "error" envelope. It takes what
@@ -77,5 +66,5 @@ func decode[T any](text []byte, v *T) {
 
 // wait returns how long until the quota returns: never under 0, nor over its window.
 func (b errorBody) wait(now time.Time) time.Duration {
-	return min(max(b.ends.Sub(now), 0), cmp.Or(windowOf(b.group), maxAfter))
+	return min(max(b.ends.Sub(now), 0), cmp.Or(windowOf(b.group), reply.MaxWait))
 }

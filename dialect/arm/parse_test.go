@@ -1,4 +1,4 @@
-package azure
+package arm
 
 import (
 	"encoding/json"
@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/dialect/internal/reply"
 )
 
 func quoted(s string) string {
@@ -54,7 +55,7 @@ func FuzzParseBody(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		body := parseBody(text)
-		if wait := body.wait(time.Now()); wait < 0 || wait > maxAfter || body.allowed < 0 {
+		if wait := body.wait(time.Now()); wait < 0 || wait > reply.MaxWait || body.allowed < 0 {
 			t.Errorf("%+v waits %v", body, wait)
 		}
 		for _, name := range []string{body.code, body.group} {
@@ -111,7 +112,7 @@ func TestDescribe(t *testing.T) {
 		"POST /tenant/oauth2/v2.0/token":                                "",
 	} {
 		method, path, _ := strings.Cut(request, " ")
-		d, _ := describe(httptest.NewRequest(method, path, nil))
+		d, _ := Describe(httptest.NewRequest(method, path, nil))
 		got := strings.Join([]string{d.Verb, d.Group, d.Resource, d.Subresource, d.Name}, " ")
 		if strings.TrimSpace(got) != want {
 			t.Errorf("%s: got %q, want %q", request, got, want)

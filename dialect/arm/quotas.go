@@ -1,4 +1,4 @@
-package azure
+package arm
 
 import (
 	"net/http"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/dialect/internal/reply"
 )
 
 const (
@@ -85,11 +86,11 @@ func chargeTo(policy string, h http.Header) int {
 	return charge
 }
 
-// timeSpan reads hh:mm:ss, of at most maxAfter.
+// timeSpan reads hh:mm:ss, of at most an hour.
 func timeSpan(text string) (time.Duration, bool) {
 	t, err := time.Parse(time.TimeOnly, strings.TrimSpace(text))
 	span := t.Sub(time.Date(0, time.January, 1, 0, 0, 0, 0, time.UTC))
-	return span, err == nil && span <= maxAfter
+	return span, err == nil && span <= reply.MaxWait
 }
 
 func validName(name string) bool {
@@ -113,5 +114,6 @@ func windowOf(name string) time.Duration {
 	if !ok {
 		return 0
 	}
-	return duration(name[len(strings.TrimRight(name, "0123456789")):], time.Minute)
+	window, _ := reply.Span(name[len(strings.TrimRight(name, "0123456789")):], time.Minute)
+	return window
 }

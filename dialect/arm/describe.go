@@ -1,24 +1,27 @@
-package azure
+// Package arm names requests to Azure Resource Manager and judges their answers. It
+// works on net/http values and needs no SDK, so that the adapter in module azure and
+// a proxy treat a call alike. Programs that use the SDK need only that adapter.
+package arm
 
 import (
+	"cmp"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/headway/headway"
 )
 
-// describe names a request's operation. It reports false for one that is not to
+// Describe names a request's operation. It reports false for one that is not to
 // Resource Manager, such as the token request of a credential with the same options.
-func describe(req *http.Request) (headway.Request, bool) {
+func Describe(req *http.Request) (headway.Request, bool) {
 	path := strings.ToLower(strings.Trim(req.URL.Path, "/"))
 	parts := strings.Split(path, "/")
 	start := slices.IndexFunc(parts, func(s string) bool { return s == "subscriptions" || s == "providers" || s == "tenants" })
 	if start < 0 {
 		return headway.Request{}, false
 	}
-	d := headway.Request{Host: strings.ToLower(req.URL.Host), Counted: true}
+	d := headway.Request{Host: strings.ToLower(cmp.Or(req.URL.Host, req.Host)), Counted: true}
 
 	// A path is pairs of a type and a name, and may end in a type or an action.
 	var types []string
@@ -62,15 +65,10 @@ func describe(req *http.Request) (headway.Request, bool) {
 	default:
 		d.Verb = strings.ToLower(req.Method)
 	}
+	d.SlowStart, d.Scope = slowStart(&d), principal(req.Header.Get("Authorization"))
 	return d, true
 }
 
 // isOperation spots the types under which providers report on long-running
 // operations: operations, operationResults, asyncOperations and the like.
 func isOperation(kind string) bool { return strings.Contains(kind, "operation") }
-
-// pollsLocation spots the poll of a Location header. The SDK's poller outlasts a
-// 429 there, but would end at an error.
-func pollsLocation(u *url.URL) bool {
-	return u.Query().Get("monitor") == "true" || strings.Contains(strings.ToLower(u.Path), "operationresults/")
-}

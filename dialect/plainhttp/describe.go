@@ -1,15 +1,51 @@
-package httpclient
+// Package plainhttp names requests to any HTTP API and judges their answers, by the
+// rate-limit headers and errors that services use. It works on net/http values, so
+// that package httpclient and a proxy treat a call alike. Programs need only httpclient.
+package plainhttp
 
 import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/headway/headway"
 )
 
 // deepest is the name of the longest paths. Shorter ones take a prefix of it.
 const deepest = "/*/*/*/*/*/*/*/*/*/*/*/*"
+
+// An API names and judges the requests to any number of hosts, and remembers what
+// their answers show. The zero value is ready, and safe for concurrent use. Its
+// fields must not change once it is in use.
+type API struct {
+	// PerSecond says that the server limits requests per second, not requests in flight.
+	PerSecond bool
+	// Routes name operations by path, as in "/v1/zones/{zone}/vms". A segment in braces
+	// matches any one segment, and a last one such as "{key...}" matches the rest.
+	Routes []string
+
+	parse  sync.Once
+	routes []route
+	hosts  hosts
+}
+
+// Describe names a request. Any part of a path may be a secret, so one that matches
+// no route is named by its depth alone, as in "/*/*/*".
+func (a *API) Describe(req *http.Request) headway.Request {
+	a.parse.Do(func() {
+		for _, name := range a.Routes {
+			a.routes = append(a.routes, parseRoute(name))
+		}
+	})
+	d := describe(req, a.routes)
+	d.Scope = a.hosts.scope(req)
+	if a.PerSecond {
+		d.Counted, d.SlowStart = true, &headway.SlowStart{Burst: 32, Patience: 100 * time.Millisecond}
+	}
+	return d
+}
 
 func describe(req *http.Request, routes []route) headway.Request {
 	path := strings.Trim(req.URL.EscapedPath(), "/")
