@@ -47,59 +47,72 @@ func scaleUp(launched, initialized float64, requests, conflicts int) scenario.Sc
 	}
 }
 
+func karpenterOf(clients ...karpenterClient) *karpenterFigures {
+	return &karpenterFigures{programFigures: programFigures[scenario.ScaleUp]{Cutoff: 100, Clients: clients}}
+}
+
+func kueueOf(clients ...kueueClient) *kueueFigures {
+	return &kueueFigures{programFigures: programFigures[scenario.Admissions]{Cutoff: 100, Clients: clients}}
+}
+
+// admitted is one run, which lost its lease if it has no time.
+func admitted(client string, seconds float64) kueueClient {
+	return kueueClient{client, []scenario.Admissions{{Seconds: seconds, Traffic: scenario.Traffic{LeaseLost: seconds == 0}}}}
+}
+
+func TestBurstsAreJudgedByTheirGeometricMean(t *testing.T) {
+	rows := []rowResult{sampleRow("default", "a", 2), sampleRow("small", "a", 8.4), {Name: "get", Get: &getFigures{}}}
+	rows[1].Burst.Peers[0].Runs[0].Rejected = 52
+	want := targetList{
+		{"time against the best fixed concurrency, geometric mean of 2 rows", "1.025×", "at most 1×", false},
+		{"time against the faster adaptive peer, geometric mean of 2 rows", "0.976×", "at most 1×", true},
+		{"429s in the row with the most, small", "2.20%", "under 2%", false},
+	}
+	if diff := cmp.Diff(want, burstTargets(rows), cmp.AllowUnexported(target{})); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestTargetsAreJudged(t *testing.T) {
-	crowded := sampleBurst(4.5)
-	crowded.Crowded, crowded.Peers = true, []peerResult{crowded.Peers[0], crowded.Peers[1], crowded.Peers[5]}
-	ours, lost := scaleUp(30, 40, 6000, 200), scaleUp(20, 0, 3000, 100)
+	ours, lost := scaleUp(30, 42, 6000, 200), scaleUp(20, 0, 3000, 100)
 	for name, tc := range map[string]struct {
 		figures figures
 		want    targetList
 	}{
-		"burst": {sampleBurst(4.5), targetList{
-			{"time against fixed-8", "1.125×", "at most 1.1×", false},
-			{"time against failsafe", "1.071×", "at most 1×", false},
-			{"speed against qps-20", "33.0×", "at least 20×", true},
-			{"429s", "0.70%", "under 1%", true},
-			{"lease p99", "1.20 s", "under 1 s", false},
-			{"leases lost", "0", "none", true},
-			{"requests failed", "0", "none", true},
-		}},
-		"beside a neighbour": {crowded, targetList{
-			{"time against fixed-8", "1.125×", "at most 1.25×", true},
-			{"lease p99 against no limiter", "0.400×", "at most 1×", true},
-			{"leases lost", "0", "none", true},
-			{"requests failed", "0", "none", true},
-		}},
+		"burst": {sampleBurst(4.5), targetList{{"leases lost", "0", "none", true}, {"calls failed", "0", "none", true}}},
 		"one failure in three runs": {&harmFigures{
 			Stock:   []harmRun{{Seconds: 10}, {Seconds: 10}, {Seconds: 1}},
 			Wrapped: []harmRun{{Seconds: 10.5}, {Seconds: 10.5}, {Seconds: 30, Failed: 1}},
 		}, targetList{{"time", "1.050×", "at most 1.1×", true}, {"calls failed", "1", "none", false}}},
-		"karpenter": {&karpenterFigures{Cutoff: 100, Clients: []karpenterClient{
-			{headwayPeer, []scenario.ScaleUp{ours, ours, ours, ours, ours}},
-			{defaultClient, []scenario.ScaleUp{lost, scaleUp(20, 45, 10000, 500), lost}},
-			{"flowschema", []scenario.ScaleUp{scaleUp(20, 50, 9000, 900)}},
-		}}, targetList{
-			{"leases lost", "0 in 5 runs", "none in five runs", true},
-			{"initialized, against flowschema", "0.800×", "at most 0.85×", true},
-			{"launched, against stock", "1.500×", "at most 1.25×", false},
-			{"requests, against stock", "0.600×", "at most 0.8×", true},
-			{"409s, against stock", "0.400×", "at most 0.33×", false},
+		"karpenter": {karpenterOf(
+			karpenterClient{headwayPeer, []scenario.ScaleUp{ours, ours, ours}},
+			karpenterClient{defaultClient, []scenario.ScaleUp{lost, scaleUp(20, 45, 10000, 500), lost}},
+			karpenterClient{"flowschema", []scenario.ScaleUp{scaleUp(20, 50, 9000, 900)}},
+		), targetList{{"headway's time, against flowschema", "0.840×", "at most 0.8×", false}, {"leases lost", "0", "none", true}}},
+		"karpenter never finishes": {karpenterOf(
+			karpenterClient{headwayPeer, []scenario.ScaleUp{scaleUp(0, 0, 1, 0)}},
+			karpenterClient{defaultClient, []scenario.ScaleUp{scaleUp(0, 0, 3000, 100)}},
+		), targetList{{"headway's time, against stock", "unfinished", "at most 0.8×", false}, {"leases lost", "1", "none", false}}},
+		"kueue": {kueueOf(admitted(headwayPeer, 31), admitted(ignoreClient, 21), admitted(patientClient, 30), admitted(defaultClient, 0)), targetList{
+			{"headway's time, against patient", "1.033×", "at most 1.05×", true},
+			{"headway's leases lost", "0 of 1, and stock 1 of 1", "none, where stock loses its own", true},
+			{"ignore's time, against patient", "0.700×", "at most 0.6×", false},
+			{"ignore's leases lost", "0 of 1, and stock 1 of 1", "none, where stock loses its own", true},
 		}},
-		"karpenter never finishes": {&karpenterFigures{Cutoff: 100, Clients: []karpenterClient{
-			{headwayPeer, []scenario.ScaleUp{scaleUp(0, 0, 1, 0)}},
-			{defaultClient, []scenario.ScaleUp{scaleUp(0, 0, 3000, 100)}},
-		}}, targetList{
-			{"leases lost", "1 in 1 runs", "none in five runs", false},
-			{"initialized, against stock", "unfinished", "at most 0.85×", false},
-			{"launched, against stock", "unfinished", "at most 1.25×", false},
+		"too few Workloads to cost stock its lease": {kueueOf(admitted(headwayPeer, 30), admitted(defaultClient, 30)), targetList{
+			{"headway's leases lost", "0 of 1, and stock 0 of 1", "none, where stock loses its own", false},
 		}},
 		"get": {&getFigures{Runs: []getRun{{0.001, 0.00104, 150, 156}}}, targetList{
 			{"time", "1.040×", "at most 1.03×", false}, {"extra allocations", "6", "at most 6", true},
 		}},
 		"kinds": {&kindsFigures{Bare: []float64{1, 2, 3}, Wrapped: []float64{3, 5, 9}}, targetList{{"CPU", "2.500×", "at most 2×", false}}},
-		"a fleet never recovers": {&stormFigures{Runs: []storm.Comparison{{
-			Stock: storm.Figures{Rejected: 900, Recovery: 3}, Nodes: storm.Figures{Rejected: 270, Recovery: 4}, Pods: storm.Figures{Rejected: 90, Recovery: -1e-9},
-		}}}, targetList{{"rejections", "0.300×", "at most a third of stock's", true}, {"recovery", "+Inf s", "within 5 s of stock's", false}}},
+		"agents": {&agentFigures{Runs: []storm.Comparison{
+			{RetryAfter: 1, Stock: storm.Figures{Rejected: 900, Expired: 0.3}, Wrapped: storm.Figures{Rejected: 450, Expired: 0.31}},
+			{RetryAfter: 8, Stock: storm.Figures{Rejected: 100, Expired: 0.3}, Wrapped: storm.Figures{Rejected: 80, Expired: 0.2}},
+		}}, targetList{
+			{"rejections at 1 s", "0.500×", "at most 0.7×", true}, {"expired leases at 1 s", "31.0%", "at most stock's 30.0%", false},
+			{"rejections at 8 s", "0.800×", "at most 0.7×", false}, {"expired leases at 8 s", "20.0%", "at most stock's 30.0%", true},
+		}},
 	} {
 		if diff := cmp.Diff(tc.want, tc.figures.targets(), cmp.AllowUnexported(target{})); diff != "" {
 			t.Errorf("%s: %s", name, diff)
@@ -206,7 +219,7 @@ func TestRerunReplacesOnlyItsRow(t *testing.T) {
 	if diff := cmp.Diff([]rowResult{sampleRow("default", "a", 7), sampleRow("small", "a", 6)}, stored.Rows, cmp.AllowUnexported(run{})); diff != "" {
 		t.Error(diff)
 	}
-	if strings.Contains(summary, "stale") || !strings.Contains(summary, "#default) | 3 | 7.00 s, 1.75× fixed-8;") {
+	if strings.Contains(summary, "stale") || !strings.Contains(summary, "#default) | 3 | 7.00 s, 1.75× fixed-8, 1.67× failsafe;") {
 		t.Errorf("the summary lacks the new run:\n%s", summary)
 	}
 	if !strings.Contains(details, "| headway | 3 | 7.00 s (6.90 s to 9.00 s) |") {
@@ -224,7 +237,11 @@ func TestRerunReplacesOnlyItsRow(t *testing.T) {
 }
 
 func TestPagesNeverMixTwoLaws(t *testing.T) {
-	summary, details := published(t, t.TempDir(), sampleRow("default", "old", 5), sampleRow("small", "new", 6))
+	dir := t.TempDir()
+	summary, details := published(t, dir, sampleRow("default", "old", 5), sampleRow("removed", "new", 5), sampleRow("small", "new", 6))
+	if stored, _, err := loadDocs(dir); err != nil || len(stored.Rows) != 1 {
+		t.Errorf("%d rows are stored (error: %v), want one", len(stored.Rows), err)
+	}
 	if strings.Contains(summary, "#default") || strings.Contains(details, "## default") || !strings.Contains(details, "## small") {
 		t.Errorf("want only the row of the new law:\n%s%s", summary, details)
 	}

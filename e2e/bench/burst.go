@@ -29,7 +29,7 @@ const (
 // A burst is one server, and a job whose calls all start at once.
 type burst struct {
 	small   bool
-	crowded bool          // by a neighbour, so the stock client's lease is the target
+	crowded bool          // by a neighbour, so the stock client's lease is worth several runs
 	calls   int           // in a job, over all clients
 	flood   int           // if set, a shorter job for the peer with no limiter
 	clients int           // if set, that many clients share the job

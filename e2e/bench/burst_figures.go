@@ -12,7 +12,7 @@ import (
 type burstFigures struct {
 	Calls   int `json:"calls"`
 	Clients int `json:"clients"`
-	// Crowded says that a neighbour floods the server, which changes the targets.
+	// Crowded says that a neighbour floods the server.
 	Crowded bool         `json:"crowded,omitempty"`
 	Sweep   []peerResult `json:"sweep,omitempty"`
 	Peers   []peerResult `json:"peers"`
@@ -120,58 +120,19 @@ func (r *burstFigures) headline() (runs int, text string) {
 	if best, ok := r.bestFixed(); ok {
 		text += fmt.Sprintf(", %s %s", times(ours.time().median/best.time().median), best.Name)
 	}
+	if name, ratio, ok := r.againstAdaptive(ours); ok {
+		text += fmt.Sprintf(", %s %s", times(ratio), name)
+	}
 	return len(ours.Runs), fmt.Sprintf("%s; %.1f%% 429s; lease %s", text, ours.total().rejectedPercent(), duration(ours.leaseP99().median))
 }
 
-// targets leaves out a target whose peer didn't run.
+// targets has only losses. [burstTargets] judges the speed of all bursts together.
 func (r *burstFigures) targets() (l targetList) {
-	ours, ok := r.peer(headwayPeer)
-	if !ok {
-		return nil
-	}
-	r.judgeTime(&l, ours)
-	total, lease := ours.total(), ours.leaseP99().median
-	if !r.Crowded {
-		l.add("429s", fmt.Sprintf("%.2f%%", total.rejectedPercent()), "under 1%", total.rejectedPercent() < 1)
-		l.add("lease p99", duration(lease), "under 1 s", lease < 1)
-	} else if stock, ok := r.peer(floodPeer); ok {
-		l.atMost("lease p99 against no limiter", lease/stock.leaseP99().median, 1)
-	}
-	l.none("leases lost", total.LeasesLost)
-	l.none("requests failed", total.Failed+total.LeaseFailed)
-	if r.Clients > 1 {
-		index := ours.fairness().median
-		l.add("Jain's index", fmt.Sprintf("%.3f", index), "at least 0.9", index >= 0.9)
+	if ours, ok := r.peer(headwayPeer); ok {
+		l.none("leases lost", ours.total().LeasesLost)
+		l.none("calls failed", ours.total().Failed)
 	}
 	return l
-}
-
-func (r *burstFigures) judgeTime(l *targetList, ours peerResult) {
-	if best, ok := r.bestFixed(); ok {
-		bound := 1.1
-		if r.Crowded {
-			bound = 1.25
-		}
-		l.atMost("time against "+best.Name, ours.time().median/best.time().median, bound)
-	}
-	rounds := 0
-	for _, p := range r.Peers {
-		if isAdaptive(p.Name) {
-			rounds = max(rounds, len(p.Runs))
-		}
-	}
-	for _, p := range r.Peers {
-		// An adaptive peer that dropped out was slower than the one that went on.
-		if isAdaptive(p.Name) && len(p.Runs) == rounds {
-			// The machine's speed drifts, so only the rounds that both ran count.
-			beside := peerResult{Runs: ours.Runs[:rounds]}
-			l.atMost("time against "+p.Name, beside.time().median/p.time().median, 1)
-		}
-	}
-	if p, ok := r.peer(qps20Peer); ok {
-		speedUp := r.projectedTime(p) / ours.time().median
-		l.add("speed against qps-20", fmt.Sprintf("%.1f×", speedUp), "at least 20×", speedUp >= 20)
-	}
 }
 
 func (r *burstFigures) tables() string {

@@ -4,7 +4,7 @@
 // Run it in its own folder. Without -docs it publishes nothing, as while tuning:
 //
 //	go run . -row small -peers headway,fixed-8 -runs 1 -trace 200ms
-//	go run . -row karpenter -clients headway -nodes 100 -runs 1 -trace 1s
+//	go run . -row karpenter -clients headway -calls 100 -runs 1 -trace 1s
 //
 // It is a module of its own because one peer needs a newer Go than Headway.
 package main
@@ -34,7 +34,7 @@ const checkout = "../.."
 
 type options struct {
 	rows, peers, clients, docs, profile string
-	runs, stockRuns, calls, nodes       int
+	runs, stockRuns, calls              int
 	trace, cutoff                       time.Duration
 	render                              bool
 }
@@ -44,12 +44,11 @@ func main() {
 	flag.StringVar(&opts.rows, "row", "", "rows to run, with commas between (default all): "+rowNames())
 	flag.IntVar(&opts.runs, "runs", 0, "rounds (default each row's own, mostly 3)")
 	flag.StringVar(&opts.peers, "peers", "", "for a burst, the peers to run in every round, with commas between (default the row's own): "+peerNames)
-	flag.IntVar(&opts.calls, "calls", 0, "calls in a job (default each row's own)")
-	flag.StringVar(&opts.clients, "clients", karpenterClients, "for Karpenter, the clients to run")
-	flag.IntVar(&opts.stockRuns, "stock-runs", 3, "for Karpenter, the most runs of each stock client")
-	flag.IntVar(&opts.nodes, "nodes", karpenterNodes, "for Karpenter, the nodes to provision")
-	flag.DurationVar(&opts.cutoff, "cutoff", 2*time.Minute, "for Karpenter, when a run counts as unfinished")
-	flag.DurationVar(&opts.trace, "trace", 0, "print Headway's limits and queues at this interval; for Karpenter, also each operation's counts and waits")
+	flag.IntVar(&opts.calls, "calls", 0, "the size of a job: calls, Workloads or nodes (default each row's own)")
+	flag.StringVar(&opts.clients, "clients", "", "for Kueue or Karpenter, the clients to run, with commas between (default the row's own)")
+	flag.IntVar(&opts.stockRuns, "stock-runs", 3, "for Kueue and Karpenter, the most runs of each stock client")
+	flag.DurationVar(&opts.cutoff, "cutoff", 2*time.Minute, "for Kueue and Karpenter, when a run counts as unfinished")
+	flag.DurationVar(&opts.trace, "trace", 0, "print Headway's limits and queues at this interval; for Kueue and Karpenter, also each operation's counts and waits")
 	flag.StringVar(&opts.profile, "cpuprofile", "", "write a CPU profile of this process to this file")
 	flag.StringVar(&opts.docs, "docs", "", "store each row in performance.json in this folder as it ends, and rewrite the pages and plots")
 	flag.BoolVar(&opts.render, "render", false, "run nothing; rewrite the pages and plots in -docs from performance.json")
@@ -73,10 +72,10 @@ func (o options) validate() error {
 		return fmt.Errorf("unexpected argument %q; choose a row with -row", flag.Arg(0))
 	case o.runs < 0 || o.calls < 0 || o.trace < 0:
 		return errors.New("-runs, -calls and -trace must not be negative")
-	case o.stockRuns < 1 || o.nodes < 1 || o.cutoff <= 0:
-		return errors.New("-stock-runs, -nodes and -cutoff must be positive")
-	case o.docs != "" && (o.calls != 0 || o.nodes != karpenterNodes):
-		return errors.New("-docs publishes jobs of full size; leave out -calls and -nodes")
+	case o.stockRuns < 1 || o.cutoff <= 0:
+		return errors.New("-stock-runs and -cutoff must be positive")
+	case o.docs != "" && o.calls != 0:
+		return errors.New("-docs publishes jobs of full size; leave out -calls")
 	case o.render && o.docs == "":
 		return errors.New("-render needs -docs")
 	}
@@ -117,8 +116,12 @@ func (o options) execute(ctx context.Context) error {
 	}
 	// A row that fails must not cost the others their turn on a quiet machine.
 	var failures []error
+	var results []rowResult
 	for _, r := range selected {
-		if err := o.runRow(ctx, r, law); err != nil {
+		result := rowResult{Name: r.name, Law: law, Machine: describeMachine()}
+		if err := o.runRow(ctx, r, &result); err == nil {
+			results = append(results, result)
+		} else {
 			failures = append(failures, fmt.Errorf("row %s: %w", r.name, err))
 			fmt.Printf("%-9s failed: %v\n\n", r.name, err)
 		}
@@ -126,25 +129,23 @@ func (o options) execute(ctx context.Context) error {
 			break
 		}
 	}
+	burstTargets(results).print("bursts")
 	return errors.Join(failures...)
 }
 
-func (o options) runRow(ctx context.Context, r row, law string) error {
+func (o options) runRow(ctx context.Context, r row, result *rowResult) error {
 	start := time.Now()
 	o.runs = cmp.Or(o.runs, r.runs)
-	result := rowResult{Name: r.name, Law: law, Machine: describeMachine()}
-	if err := r.measure(ctx, o, &result); err != nil {
+	if err := r.measure(ctx, o, result); err != nil {
 		return err
 	}
 	fmt.Printf("\n%s", result.figures().tables())
-	for _, t := range result.figures().targets() {
-		fmt.Printf("%-9s %-6s %s: %s (%s)\n", r.name, t.verdict(), t.measure, t.measured, t.goal)
-	}
+	result.figures().targets().print(r.name)
 	fmt.Printf("%-9s took %v\n\n", r.name, time.Since(start).Round(time.Second))
 	if o.docs == "" {
 		return nil
 	}
-	return publish(o.docs, result)
+	return publish(o.docs, *result)
 }
 
 func describeMachine() string {

@@ -30,6 +30,9 @@ func summary(results []rowResult, plots []plot) string {
 	var b strings.Builder
 	if len(results) > 0 {
 		b.WriteString(table([]string{"row", "runs", "Headway", "targets missed"}, lines...))
+		if bursts := burstTargets(results); len(bursts) > 0 {
+			b.WriteString("The bursts are judged together:\n\n" + bursts.table())
+		}
 		fmt.Fprintf(&b, "Measured on %s%s.\n\n", strings.Join(distinct(machines), "; and on "), strings.Join(distinct(servers), ""))
 	}
 	var absent []string
@@ -53,17 +56,21 @@ func rowsPage(results []rowResult, plots []plot) string {
 	b.WriteString(image(plots, leasePlotFile))
 	for _, r := range results {
 		fmt.Fprintf(&b, "## %s\n\n%s\n\n%s", r.Name, rows()[rowIndex(r.Name)].about, r.figures().tables())
-		var lines [][]string
-		for _, t := range r.figures().targets() {
-			outcome := t.verdict()
-			if !t.met {
-				outcome = "**" + outcome + "**"
-			}
-			lines = append(lines, []string{t.measure, t.measured, t.goal, outcome})
-		}
-		b.WriteString(table([]string{"measure", "Headway", "target", "outcome"}, lines...))
+		b.WriteString(r.figures().targets().table())
 	}
 	return strings.TrimSuffix(b.String(), "\n")
+}
+
+func (l targetList) table() string {
+	var lines [][]string
+	for _, t := range l {
+		outcome := t.verdict()
+		if !t.met {
+			outcome = "**" + outcome + "**"
+		}
+		lines = append(lines, []string{t.measure, t.measured, t.goal, outcome})
+	}
+	return table([]string{"measure", "Headway", "target", "outcome"}, lines...)
 }
 
 // image shows the plot with that file name, if there is one.

@@ -69,3 +69,5 @@ func sumOf[R any](runs []R, measure func(R) int) (sum int) {
 	}
 	return sum
 }
+
+func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }

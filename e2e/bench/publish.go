@@ -60,6 +60,10 @@ func publish(dir string, measured ...rowResult) error {
 		stored.Law = m.Law
 		stored.Rows = append(slices.DeleteFunc(stored.Rows, func(r rowResult) bool { return r.Name == m.Name }), m)
 	}
+	if stale := len(stored.Rows) - len(stored.current()); stale > 0 {
+		fmt.Printf("dropped %d rows that no longer exist, or were measured with another control law\n", stale)
+	}
+	stored.Rows = stored.current()
 	slices.SortFunc(stored.Rows, func(a, b rowResult) int { return rowIndex(a.Name) - rowIndex(b.Name) })
 	data, err := json.MarshalIndent(stored, "", " ")
 	if err != nil {
@@ -72,10 +76,7 @@ func publish(dir string, measured ...rowResult) error {
 		return err
 	}
 
-	results := stored.current()
-	if stale := len(stored.Rows) - len(results); stale > 0 {
-		fmt.Printf("%d rows were measured with another control law, and are left off the pages\n", stale)
-	}
+	results := stored.Rows
 	plots := plotsOf(results)
 	files := map[string]string{
 		pageFile: prose.before + beginMarker + "\n\n" + summary(results, plots) + endMarker + prose.after,

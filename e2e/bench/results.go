@@ -32,13 +32,14 @@ type rowResult struct {
 	Machine string `json:"machine"`
 	Server  string `json:"server,omitempty"` // kube-apiserver's version
 
+	Kueue     *kueueFigures     `json:"kueue,omitempty"`
 	Karpenter *karpenterFigures `json:"karpenter,omitempty"`
 	Harm      *harmFigures      `json:"harm,omitempty"`
 	Burst     *burstFigures     `json:"burst,omitempty"`
 	Get       *getFigures       `json:"get,omitempty"`
 	Kinds     *kindsFigures     `json:"kinds,omitempty"`
 	Admission *admissionFigures `json:"admission,omitempty"`
-	Storm     *stormFigures     `json:"storm,omitempty"`
+	Agents    *agentFigures     `json:"agents,omitempty"`
 }
 
 // figures are a row's measurements, ready to be judged and shown.
@@ -52,6 +53,8 @@ type figures interface {
 
 func (r rowResult) figures() figures {
 	switch {
+	case r.Kueue != nil:
+		return r.Kueue
 	case r.Karpenter != nil:
 		return r.Karpenter
 	case r.Harm != nil:
@@ -64,8 +67,8 @@ func (r rowResult) figures() figures {
 		return r.Kinds
 	case r.Admission != nil:
 		return r.Admission
-	case r.Storm != nil:
-		return r.Storm
+	case r.Agents != nil:
+		return r.Agents
 	}
 	return nil
 }

@@ -22,10 +22,17 @@ func rows() []row {
 	stock := []string{floodPeer, qps20Peer}
 	return []row{
 		{
+			"kueue", "The real Kueue admits Workloads to 15 ClusterQueues, with its core controllers, scheduler and webhooks. The Workloads arrive at up to 200 a second. " +
+				"Each run has a new server and a new Kueue, and is timed from the first Workload's creation. " +
+				"`stock` is Kueue's shipped configuration, with one `RateLimiter` of 50 a second that its lease shares. `patient` is `stock` with a renew deadline of two minutes, so that it lives to finish the job and gives the time to compare with. " +
+				"`headway` is `stock` with `ctrlheadway`, and `ignore` is that with `configQPS: ignore`.",
+			3, measureKueue,
+		},
+		{
 			"karpenter", "The real Karpenter, with its kwok provider, turns unschedulable Pods into one node each. A driver stands in for the kubelets and the scheduler. " +
 				"Each run has a new server and a new Karpenter, and is timed from the NodePool's creation. " +
-				"`stock` is Karpenter's default of QPS 200, `off` has no limiter, `flowschema` is `stock` with a FlowSchema that gives its lease the `leader-election` level, and `headway` is `stock` with `kube.Wrap`.",
-			5, measureKarpenter,
+				"`stock` is Karpenter's default of QPS 200, `off` has no limiter, `flowschema` is `stock` with a FlowSchema that gives its lease the `leader-election` level, and `headway` is `stock` with `ctrlheadway`.",
+			3, measureKarpenter,
 		},
 		{
 			"slowing-webhook", "45 creates a second, each with a deadline of 8 s. Their webhook is quick for 90 creates, and then takes 1.3 s for 1,350.",
@@ -101,9 +108,9 @@ func rows() []row {
 			3, measureAdmission,
 		},
 		{
-			"storm", "400 clients ride out five minutes in which the server has a fifth of the capacity that they need. " +
-				"The server is **simulated**, in virtual time; [retries](retries.md) has the model.",
-			3, measureStorm,
+			"agents", "200 nodes each run the kubelet's own lease controller, and two agents that store one change of the Node's status: five tries in a row, every 10 s. " +
+				"For three minutes the server takes four requests at a time, for 500 ms each, and rejects the rest. It is **simulated**, in virtual time.",
+			3, measureAgents,
 		},
 	}
 }

@@ -31,7 +31,7 @@ type server struct {
 	admin    kubernetes.Interface
 	host     string // what measured clients dial
 	cleanups []func()
-	levels   int // how many priority levels were made
+	level    *scenario.Level // of the measured clients, if they have their own
 }
 
 // startServer starts one with that many ConfigMaps, and notes its version in result.

@@ -31,3 +31,9 @@ func (l *targetList) atMost(measure string, ratio, bound float64) {
 func (l *targetList) none(measure string, n int) {
 	l.add(measure, strconv.Itoa(n), "none", n == 0)
 }
+
+func (l targetList) print(row string) {
+	for _, t := range l {
+		fmt.Printf("%-9s %-6s %s: %s (%s)\n", row, t.verdict(), t.measure, t.measured, t.goal)
+	}
+}

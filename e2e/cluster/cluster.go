@@ -34,6 +34,8 @@ type Options struct {
 	Small bool
 	// Audit logs every request at the Metadata level to [Cluster.AuditLog].
 	Audit bool
+	// Cores, if set, is how many the apiserver may use.
+	Cores int
 	// Flags are added to the end of the apiserver's command line.
 	Flags []string
 }
@@ -44,6 +46,7 @@ type Cluster struct {
 	addr      string
 	creds     *credentials
 	apiserver []string // the command line, kept for restarts
+	env       []string // and what is added to its environment
 
 	mu      sync.Mutex
 	etcd    *process
@@ -111,6 +114,9 @@ func (c *Cluster) start(ctx context.Context, opts Options) error {
 		return err
 	}
 	c.apiserver = append([]string{apiserver}, flags...)
+	if opts.Cores > 0 {
+		c.env = []string{fmt.Sprint("GOMAXPROCS=", opts.Cores)}
+	}
 
 	c.etcd, err = startProcess(c.path("etcd.log"), []string{
 		etcd, "--data-dir=" + c.path("etcd"), "--unsafe-no-fsync",
@@ -224,7 +230,7 @@ func (c *Cluster) launch() error {
 	case c.server != nil && c.server.running():
 		return errors.New("the apiserver is already running")
 	}
-	server, err := startProcess(c.path("apiserver.log"), c.apiserver)
+	server, err := startProcess(c.path("apiserver.log"), c.apiserver, c.env...)
 	if err == nil {
 		c.server = server
 	}

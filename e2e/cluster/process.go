@@ -47,7 +47,7 @@ type process struct {
 	exited  chan struct{}
 }
 
-func startProcess(logPath string, argv []string) (*process, error) {
+func startProcess(logPath string, argv []string, env ...string) (*process, error) {
 	log, err := os.OpenFile(logPath, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
@@ -55,6 +55,7 @@ func startProcess(logPath string, argv []string) (*process, error) {
 	defer log.Close()
 	p := &process{cmd: exec.Command(argv[0], argv[1:]...), logPath: logPath, exited: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr = log, log
+	p.cmd.Env = append(os.Environ(), env...)
 	p.cmd.SysProcAttr = dieWithParent()
 
 	started := make(chan error)

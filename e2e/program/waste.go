@@ -14,7 +14,7 @@ import (
 
 // sumWaste adds up the kinds of waste that the tap counts too.
 func sumWaste(stats headway.Stats) (sum scenario.Waste) {
-	kinds := map[string]*int{"unchanged_write": &sum.Unchanged, "foreseeable_conflict": &sum.Foreseeable, "conflict": &sum.OtherConflicts, "repeated_read": &sum.RepeatedReads}
+	kinds := map[string]*int{"unchanged_write": &sum.Unchanged, "foreseeable_conflict": &sum.Foreseeable, "conflict": &sum.OtherConflicts, "overlapping_write": &sum.OtherConflicts, "repeated_read": &sum.RepeatedReads}
 	for _, w := range stats.Waste {
 		if count := kinds[w.Kind]; count != nil {
 			*count += int(w.Count)

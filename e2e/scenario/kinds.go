@@ -61,3 +61,10 @@ func createOfKind(ctx context.Context, client dynamic.Interface, namespace strin
 	_, err := client.Resource(kindResource(kind)).Namespace(namespace).Create(ctx, &object, metav1.CreateOptions{})
 	return err
 }
+
+// CustomCreates defines a custom kind, and returns an Op that creates an object of it
+// with a generated name.
+func CustomCreates(ctx context.Context, admin kubernetes.Interface, client dynamic.Interface, namespace string) (Op, error) {
+	_, err := installKinds(ctx, admin, 1)
+	return func(ctx context.Context, _ int) error { return createOfKind(ctx, client, namespace, 0) }, err
+}

@@ -89,3 +89,12 @@ func (t Traffic) String() string {
 	}
 	return s
 }
+
+// Finished returns the time for the whole job, or 0.
+func (s ScaleUp) Finished() float64 { return s.Initialized }
+
+// Finished returns the time for the whole job, or 0.
+func (a Admissions) Finished() float64 { return a.Seconds }
+
+// KeptLease says whether the operator led to the end.
+func (t Traffic) KeptLease() bool { return !t.LeaseLost }
