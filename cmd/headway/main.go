@@ -10,6 +10,9 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/headway/headway/cmd/headway/internal/child"
+	"github.com/headway/headway/cmd/headway/internal/run"
 )
 
 // version is set by a release build, with -ldflags "-X main.version=v1.2.3".
@@ -22,6 +25,9 @@ type exitStatus int
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func main() {
+	if len(os.Args) > 2 && os.Args[1] == run.ShimFlag {
+		os.Exit(execute(context.Background(), newShimCommand(os.Args[2], os.Args[3:])))
+	}
 	os.Exit(execute(context.Background(), nameAfter(os.Args[0], newRootCommand())))
 }
 
@@ -36,6 +42,10 @@ func execute(ctx context.Context, root *cobra.Command) int {
 		return int(status)
 	}
 	root.PrintErrln("headway:", err)
+	var start *child.StartError
+	if errors.As(err, &start) {
+		return start.Status
+	}
 	return 1
 }
 

@@ -5,6 +5,8 @@ package proxy
 import (
 	"net"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -33,20 +35,23 @@ func TestBadInputGetsOneClearLine(t *testing.T) {
 	}{
 		{"", "run", "give a command", 1},
 		{"", "run --kubeconfig missing -- echo", `the kubeconfig "missing" does not exist`, 1},
-		{"", "run --kubeconfig garbled -- echo", `error loading config file "garbled"`, 1},
-		{"KUBECONFIG=missing", "run -- echo", `found no cluster in "missing"`, 1},
+		{"", "run --kubeconfig garbled --context e2e -- echo", `garbled": `, 1},
+		{"", "run --pace terraform -- echo", "won't pace terraform", 1},
+		{"", "run --pace ./tool -- echo", "the name of a program on PATH", 1},
 		{"", "run --context nope -- echo", `no context "nope"`, 1},
-		{"", "run --kubeconfig down --context e2e -- echo", "can't reach the server at https://" + closed, 1},
-		{"", "run --kubeconfig untrusted --context e2e -- echo", "certificate", 1},
 		{"", "run -- no-such-command", `command not found: "no-such-command"`, 127},
 		{"", "run -- ./data", "permission denied", 126},
-		{"", "run -- ./pulumi up", "replaces resources", 1},
+		{"", "run -n team -- ./pulumi up", "won't run pulumi with --namespace", 1},
 		{"", "run --policy policy -- echo", "policy:1", 1},
 		{"KUBE_CONFIG_PATH=down", "run --context e2e -- echo", "say which cluster you mean", 1},
 		{"", "proxy", "--write-kubeconfig", 1},
 		{"", "proxy --write-kubeconfig out --kubeconfig missing", "does not exist", 1},
 		{"", "proxy --write-kubeconfig out --context nope", `which has ["e2e"]`, 1},
+		{"", "proxy --write-kubeconfig out --kubeconfig garbled", `error loading config file "garbled"`, 1},
+		{"KUBECONFIG=missing", "proxy --write-kubeconfig out", `found no cluster in "missing"`, 1},
+		{"", "proxy --write-kubeconfig out --kubeconfig down", "can't reach the server at https://" + closed, 1},
 		{"", "proxy --write-kubeconfig out --kubeconfig down", "connection refused", 1},
+		{"", "proxy --write-kubeconfig out --kubeconfig untrusted", "certificate", 1},
 		{"", "proxy --write-kubeconfig out --listen " + busy.Addr().String(), "address already in use", 1},
 		{"", "proxy --write-kubeconfig out --admin-listen " + busy.Addr().String(), "address already in use", 1},
 		{"", "proxy --write-kubeconfig out --listen :0", "only a loopback address", 1},
@@ -70,7 +75,27 @@ func TestBadInputGetsOneClearLine(t *testing.T) {
 	if exists(u.dir+"/out") || string(must(os.ReadFile(u.dir+"/precious"))) != "someone's file" || len(must(os.ReadDir(u.tmp))) > 0 {
 		t.Error("a failed start changed files")
 	}
-	if r := u.run(headway, "run", "--allow-pulumi", "--", "./pulumi"); r.Stdout != "ran\n" {
-		t.Errorf("--allow-pulumi: got %+v", r)
+}
+
+func TestABrokenKubeconfigGivesTheToolsOwnError(t *testing.T) {
+	u := newUser(t, backend(t, nil))
+	u.env = append(u.env, "PATH="+filepath.Dir(tool(t, "kubectl"))+":"+os.Getenv("PATH"))
+	good := string(must(os.ReadFile(u.kubeconfig)))
+	u.write("garbled", "clusters: [\n")
+	u.write("no-ca", regexp.MustCompile(`certificate-authority-data: .*`).ReplaceAllString(good, "certificate-authority: missing.crt"))
+	u.write("bad-ca", regexp.MustCompile(`certificate-authority-data: .*`).ReplaceAllString(good, "certificate-authority-data: YQ=="))
+	u.write("no-context", strings.Replace(good, "current-context: e2e", "current-context: gone", 1))
+	for _, line := range []string{
+		"KUBECONFIG=garbled $RUN kubectl get --raw /api",
+		"KUBECONFIG=no-ca $RUN kubectl get --raw /api",
+		"KUBECONFIG=bad-ca $RUN sh -c 'kubectl get --raw /api'",
+		"KUBECONFIG=no-context $RUN sh -c 'kubectl get --raw /api'",
+		"$RUN kubectl get --raw /api --context nope",
+		"$RUN kubectl get --raw /api --kubeconfig missing",
+	} {
+		direct, paced := u.run("sh", "-c", "RUN=; "+line), u.run("sh", "-c", `RUN="$0 run -q --"; `+line, headway)
+		if direct.Status == 0 || paced != direct {
+			t.Errorf("%s: got %+v, and directly %+v", line, paced, direct)
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -67,6 +68,40 @@ func BenchmarkLatency(b *testing.B) {
 	b.ReportMetric(median["http2"]/median["kubectl"], "http2/kubectl")
 	if ratio := median["http1"] / median["kubectl"]; ratio > 1.1 && b.N >= 100 {
 		b.Errorf("latency is %.2f times kubectl proxy's, and the target is 1.1", ratio)
+	}
+}
+
+// BenchmarkShim has one script call the real kubectl through its shim and by its full
+// path, in turn, and compares the medians. The paced call includes the proxy's own hop.
+// A simulated server answers.
+func BenchmarkShim(b *testing.B) {
+	u, kubectl := newUser(b, backend(b, func(http.ResponseWriter, *http.Request) {})), tool(b, "kubectl")
+	u.env = append(u.env, "PATH="+filepath.Dir(kubectl)+":"+os.Getenv("PATH"))
+	script := u.start(u.command(headway, "run", "--", "sh", "-c", `while read program; do "$program" get --raw /api/v1/namespaces; echo $?; done`))
+	times := map[string][]time.Duration{}
+	for b.Loop() {
+		for _, i := range rand.Perm(2) {
+			program, begin := []string{"kubectl", kubectl}[i], time.Now()
+			fmt.Fprintln(script.stdin, program)
+			if status := script.line(); status != "0" {
+				b.Fatalf("%s ended with %q: %s", program, status, &script.stderr)
+			}
+			times[program] = append(times[program], time.Since(begin))
+		}
+	}
+	check(script.stdin.Close())
+	if script.wait(); !strings.Contains(script.stderr.String(), fmt.Sprintf("list namespaces (%d)", b.N)) {
+		b.Fatalf("each call through the shim should have been paced: %s", &script.stderr)
+	}
+	median := func(program string) float64 {
+		return slices.Sorted(slices.Values(times[program]))[b.N/2].Seconds() * 1000
+	}
+	added := median("kubectl") - median(kubectl)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(median(kubectl), "direct-ms")
+	b.ReportMetric(added, "added-ms")
+	if added > 50 && b.N >= 20 {
+		b.Errorf("a shim adds %.0f ms to a call, and the target is 50", added)
 	}
 }
 

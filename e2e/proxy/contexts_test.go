@@ -4,7 +4,6 @@ package proxy
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"os"
 	"regexp"
@@ -24,6 +23,7 @@ func TestOnTwoClusters(t *testing.T) {
 	w := world.New(t, headway)
 	t.Run("ObjectsLandWhereTheyWouldWithoutRun", func(t *testing.T) { testSameLanding(t, w) })
 	t.Run("OrAreStoppedWithTheCause", func(t *testing.T) { testStopped(t, w) })
+	t.Run("EachProcessGetsTheChoice", func(t *testing.T) { testChoice(t, w) })
 	t.Run("ContextsConnectOnFirstUse", func(t *testing.T) { testFirstUse(t, w) })
 	t.Run("ProxyServesOneContextUnlessAsked", func(t *testing.T) { testProxyContexts(t, w) })
 }
@@ -31,12 +31,6 @@ func TestOnTwoClusters(t *testing.T) {
 // replaceEntries does what "aws eks update-kubeconfig" and "kind create cluster" do:
 // it puts whole entries in the first file of $KUBECONFIG, and makes them current.
 const replaceEntries = `KUBECONFIG=~/staging.yaml:$KUBECONFIG kubectl config view --raw > ~/merged; cat ~/merged > "$KUBECONFIG"; `
-
-// awaitCurrent waits for an edit to be carried over. That takes a few milliseconds,
-// but the tests must pass on a machine that is much too busy.
-func awaitCurrent(flags, context string) string {
-	return fmt.Sprintf(`until [ "$(kubectl %s config current-context)" = %s ]; do :; done; `, flags, context)
-}
 
 func testSameLanding(t *testing.T, w *world.World) {
 	for _, tc := range []struct {
@@ -78,15 +72,24 @@ func testSameLanding(t *testing.T, w *world.World) {
 			after: `land b --context new`, want: "a: prod/default as tenant-1, b: prod/default as tenant-1"},
 		{name: "new entries from a cloud's tool", script: replaceEntries + `land a; land b --context prod`, after: `land c; land d --context prod`,
 			want: "a: staging/default as user, b: prod/default as user, c: staging/default as user, d: prod/default as user"},
-		{name: "edited entries", script: `kubectl config set-cluster prod --server "$STAGING" --certificate-authority ~/staging.crt; kubectl config set-credentials user --token "$STAGING_TOKEN"; until land a; do :; done; land b --context staging`,
+		{name: "edited entries", script: `kubectl config set-cluster prod --server "$STAGING" --certificate-authority ~/staging.crt; kubectl config set-credentials user --token "$STAGING_TOKEN"; land a; land b --context staging`,
 			after: `land c`, want: "a: staging/default as tenant-1, b: staging/team as holder, c: staging/default as tenant-1"},
 		{name: "renamed and deleted contexts", script: `kubectl config rename-context staging next; kubectl config delete-context down; land a --context next`,
 			after: `land b --context next`, want: "a: staging/team as holder, b: staging/team as holder"},
-		{name: "real file edited meanwhile", script: `kubectl --kubeconfig ~/.kube/config config use-context staging; ` + awaitCurrent("", "staging") + `land a`,
+		{name: "real file edited meanwhile", script: `kubectl --kubeconfig ~/.kube/config config use-context staging; land a`,
 			want: "a: staging/team as holder"},
-		{name: "real file read meanwhile", script: `kubectl config use-context staging; ` + awaitCurrent("--kubeconfig ~/.kube/config", "staging") + `land a --kubeconfig ~/.kube/config`,
-			want: "a: staging/team as holder", unpaced: true},
-		{name: "stand-in saved over the real file", script: `kubectl config view --raw > ~/copy; mv ~/copy ~/.kube/config; land a`, after: `land b; land c --context staging`,
+		{name: "real file read meanwhile", script: `kubectl config use-context staging; land a --kubeconfig ~/.kube/config`,
+			want: "a: staging/team as holder"},
+		{name: "own token, not allowed", script: `land a --token "$PROD_TOKEN"`, want: "a: prod/default as tenant-1", unpaced: true},
+		{name: "own certificate", flags: "--allow-client-credentials", script: `land a --client-certificate guest.crt --client-key guest.key`,
+			want: "a: prod/default as guest", unpaced: true},
+		{name: "own server in a script", script: `land a --server "$PROD"; land b --context plugin --server "$STAGING"`,
+			want: "a: prod/default as user, b: staging/default as user", unpaced: true},
+		{name: "plug-in's user by flag", script: `PROFILE=other land a --cluster staging --user plugin`, want: "a: staging/default as other"},
+		{name: "helm with its own kubeconfig", script: `helm install "${NAME}own" ./chart --kubeconfig ~/staging.yaml --set name=${NAME}a`, want: "a: staging/default as user"},
+		{name: "make", before: `printf 'all: a b\na:\n\tland a\nb:\n\tland b --context staging\n' > Makefile`, line: `$RUN timeout 200 make -j2`,
+			want: "a: prod/default as user, b: staging/team as holder"},
+		{name: "copy saved over the real file", script: `kubectl config view --raw > ~/copy; mv ~/copy ~/.kube/config; land a`, after: `land b; land c --context staging`,
 			want: "a: prod/default as user, b: prod/default as user, c: staging/team as holder"},
 		{name: "nested runs", line: `$RUN $RUN sh -ec 'land a; kubectl config use-context plugin; PROFILE=other land b'`, after: `land c`,
 			want: "a: prod/default as user, b: staging/default as other, c: staging/default as user"},
@@ -129,18 +132,52 @@ func describeFiles(sh *world.Shell) string {
 	return varying.ReplaceAllString(b.String(), "*")
 }
 
+// asClient gives kubectl another name.
+const asClient = `ln "$(realpath bin/kubectl)" bin/client 2>/dev/null || cp bin/kubectl bin/client; `
+
+func testChoice(t *testing.T, w *world.World) {
+	// The second kubectl is called by its full path, and so has no shim.
+	const both = `sh -ec 'land a; ~/bin/kubectl create configmap ${NAME}b'`
+	for _, tc := range []struct{ script, want string }{
+		{`headway run --context staging -- ` + both, "a: staging/team as holder, b: staging/team as holder"},
+		{`HEADWAY=off headway run --context plugin -n team -- ` + both, "a: staging/team as user, b: staging/team as user"},
+		{`headway run -n team -- ` + both + `; land c`, "a: prod/team as user, b: prod/team as user, c: prod/default as user"},
+		{`headway run --kubeconfig staging.yaml -- sh -ec 'cd /; land a; ~/bin/kubectl create configmap ${NAME}b; unset KUBECONFIG; land c'`,
+			"a: staging/default as user, b: staging/default as user, c: staging/default as user"},
+		{`cat staging.yaml | headway run --kubeconfig /dev/stdin -- ` + both, "a: staging/default as user, b: staging/default as user"},
+		{`headway run --context plugin -- sh -ec 'land a --token "$STAGING_TOKEN"; land b --kubeconfig "$KUBECONFIG"; land c --kubeconfig ~/.kube/config'`,
+			"a: staging/default as tenant-1, b: staging/default as user, c: staging/default as user"},
+		{`headway run --context plugin -- sh -ec '[ $(kubectl config current-context) = plugin ]; kubectl config set-context --current --namespace team; land a'; land b`,
+			"a: staging/team as user, b: prod/default as user"},
+		{`headway run --context staging -- headway run -- ` + both, "a: staging/team as holder, b: staging/team as holder"},
+	} {
+		t.Run("", func(t *testing.T) {
+			t.Parallel()
+			if got := w.NewShell(t).Run("", tc.script); got.Landed != tc.want || got.Status != 0 {
+				t.Errorf("%s: got %+v\nwant %s", tc.script, got, tc.want)
+			}
+		})
+	}
+}
+
 func testStopped(t *testing.T, w *world.World) {
 	for _, tc := range []struct{ name, script, want string }{
 		{"another context than ours", `headway run -q --context prod -- sh -c 'kubectl config use-context staging; land a'`, `context "staging" is not served, because headway was started with --context`},
-		{"own token", `headway run -- land a --token "$PROD_TOKEN"`, "stopped a request from kubectl: the request's token is not the proxy's: to send a client's own token to the cluster, start headway with --allow-client-credentials"},
-		{"own certificate", `headway run -q --allow-client-credentials -- land a --client-certificate guest.crt --client-key guest.key`, "a client's own certificate can't pass"},
-		{"user of another cluster", `headway run -q -- land a --cluster staging`, `no context has the user "user" on the cluster "staging"`},
-		{"own server in a script", `headway run -- land a --server "$PROD"`, "its own --server also needs its own CA and credentials"},
-		{"own server with a plug-in", `headway run -q -- land a --context plugin --server "$STAGING" --insecure-skip-tls-verify`, "the client chose the server https://"},
+		{"another context by flag", `headway run -q --context prod -- land a --context staging`, `context "staging" is not served`},
+		{"another context, with HEADWAY off", `HEADWAY=off headway run -q --context prod -- land a --context staging`, `context "staging" is not served`},
+		{"another cluster by flag", `headway run -q --context prod -- land a --cluster staging --user holder`, `its --cluster or --user is not that of the context "prod"`},
+		{"own server", `headway run -q --context staging -- land a --server "$PROD"`, "--server may name another cluster"},
+		{"another kubeconfig", `headway run -q --kubeconfig staging.yaml -- land a --kubeconfig .kube/config`, "it would read"},
+		{"a kubeconfig without the context", `headway run -q --context prod -- sh -c 'KUBECONFIG=staging.yaml land a'`, `no context "prod"`},
+		// As "client", kubectl is a program whose flags we don't know.
+		{"unknown program's other context", asClient + `headway run -q --context prod -- client create configmap ${NAME}a --context plugin`, `context "plugin" is not served`},
+		{"unknown program's own token", asClient + `headway run -- client create configmap ${NAME}a --token "$PROD_TOKEN"`, "the request's token is not the proxy's: to send a client's own token to the cluster, start headway with --allow-client-credentials"},
+		{"unknown program's own certificate", asClient + `headway run -q --allow-client-credentials -- client create configmap ${NAME}a --client-certificate guest.crt --client-key guest.key`, "a client's own certificate can't pass"},
+		{"another's certificate beside a plug-in", asClient + `headway run -q -- client create configmap ${NAME}a --context plugin --client-certificate guest.crt --client-key guest.key`, "a client's own certificate can't pass"},
 		{"server that is down", `headway run -q -- kubectl --context down get namespaces`, `(context "down"), so the request was not sent`},
-		{"broken context", `headway run -q -- kubectl --context broken get --raw /api/v1/nodes`, `(ServiceUnavailable): headway: can't use context "broken": invalid configuration: unable to read certificate-authority`},
-		{"context without a cluster", `kubectl config set-context odd --cluster gone; headway run -q -- land a --context odd --token x || headway run -q -- kubectl --context odd get nodes`, `no server for the cluster "gone"`},
-		{"missing plug-in", `kubectl config set-credentials plugin --exec-command no-login; headway run -q -- land a --context plugin`, `(context "plugin"), so the request was not sent: getting credentials`},
+		{"broken context", asClient + `headway run -q -- client --context broken get --raw /api/v1/nodes`, `(ServiceUnavailable): headway: can't use context "broken": invalid configuration: unable to read certificate-authority`},
+		{"context without a cluster", asClient + `kubectl config set-context odd --cluster gone; headway run -q -- client --context odd get nodes`, `no server for the cluster "gone"`},
+		{"missing plug-in", `kubectl config set-credentials plugin --exec-command no-login; headway run -q -- land a --context plugin`, `getting credentials: exec: executable no-login not found`},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			t.Parallel()
@@ -154,7 +191,8 @@ func testStopped(t *testing.T, w *world.World) {
 func testFirstUse(t *testing.T, w *world.World) {
 	sh := w.NewShell(t)
 	got := sh.Run("", `kubectl config use-context plugin
-headway run -- sh -ec 'land a --context prod; [ ! -e logins ]; land b; land c; cp "$KUBECONFIG" stand-in'`)
+headway run -- sh -ec 'land a --context prod; [ ! -e logins ]; land b'
+headway run --pace sh -- sh -c 'cp "$KUBECONFIG" stand-in'`)
 	if logins, _ := os.ReadFile(sh.Path("logins")); got.Status != 0 || string(logins) != "\n" {
 		t.Errorf("got %+v and the logins %q, want one", got, logins)
 	}

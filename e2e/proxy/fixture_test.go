@@ -33,7 +33,12 @@ const patience = 2 * time.Minute
 // headway is the path of the command under test.
 var headway string
 
-func TestMain(m *testing.M) { world.Main(m, &headway) }
+func TestMain(m *testing.M) {
+	if role := os.Getenv("PLAY"); role != "" {
+		os.Exit(play(role))
+	}
+	world.Main(m, &headway)
+}
 
 // These are short names, since nearly every line of the tests has one.
 func must[T any](value T, err error) T { return world.Must(value, err) }

@@ -3,6 +3,8 @@ package proxy
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -48,34 +50,35 @@ func testParallelApplies(t *testing.T, c *cluster.Cluster) {
 	slowNamespace(t, admin, namespace, 200*time.Millisecond)
 	u := newUser(t, c.User())
 
-	apply := func(name, kubeconfig string) (rejected, failed int) {
-		var running []*process
+	u.env = append(u.env, "PATH="+filepath.Dir(kubectl)+":"+os.Getenv("PATH"))
+	// Each kubectl waits for its manifest until all have been started.
+	script := u.write("apply.sh", fmt.Sprintf(`#!/bin/sh
+for i in $(seq %d); do
+  { while [ ! -e "$1.go" ]; do sleep 0.1; done; cat "$1-$i.yaml"; } | kubectl apply --server-side --validate=false -f - >/dev/null || echo failed &
+done
+sleep 2; touch "$1.go"; wait
+`, processes))
+	apply := func(name string, prefix ...string) (rejected int, r result) {
 		for i := range processes {
 			var manifest strings.Builder
 			for j := range objects {
 				manifest.WriteString(configMap(namespace, fmt.Sprintf("%s-%d-%d", name, i, j), "value"))
 			}
-			p := u.start(u.command(kubectl, "--kubeconfig", kubeconfig, "apply", "--server-side", "--validate=false", "-f", "-"))
-			must(fmt.Fprint(p.stdin, manifest.String()))
-			running = append(running, p)
+			u.write(fmt.Sprintf("%s-%d.yaml", name, i+1), manifest.String())
 		}
 		before, begin := rejections(t.Context(), admin), time.Now()
-		for _, p := range running {
-			p.stdin.Close()
-		}
-		for _, p := range running {
-			if !p.wait().Success() {
-				failed++
-				t.Logf("%s: %s", name, &p.stderr)
-			}
-		}
+		r = u.run(append(prefix, script, name)...)
 		rejected = rejections(t.Context(), admin) - before
-		t.Logf("%s: %d 429s, %d of %d applies failed, %v", name, rejected, failed, processes, time.Since(begin).Round(100*time.Millisecond))
-		return rejected, failed
+		t.Logf("%s: %d 429s, %d of %d applies failed, %v\n%s", name, rejected, strings.Count(r.Stdout, "failed"), processes, time.Since(begin).Round(100*time.Millisecond), r.Stderr)
+		return rejected, r
 	}
-	direct, _ := apply("direct", u.kubeconfig)
+	direct, _ := apply("direct")
 	before := must(scenario.CountObjects(t.Context(), admin, namespace))
-	paced, failed := apply("paced", u.startProxy().kubeconfig)
+	paced, r := apply("paced", headway, "run", "--")
+	failed := strings.Count(r.Stdout, "failed")
+	if !regexp.MustCompile(fmt.Sprintf(`configmaps \(%d\)`, processes*objects)).MatchString(r.Stderr) {
+		t.Errorf("one summary should count the writes of every kubectl:\n%s", r.Stderr)
+	}
 	if made := must(scenario.CountObjects(t.Context(), admin, namespace)) - before; failed > 0 || made != processes*objects {
 		t.Errorf("through the proxy %d applies failed, and %d objects were made", failed, made)
 	}

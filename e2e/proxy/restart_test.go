@@ -29,7 +29,7 @@ func testRestart(t *testing.T, c *cluster.Cluster) {
 	admin := must(kubernetes.NewForConfig(c.Admin()))
 	check(scenario.Seed(t.Context(), admin, namespace, 0))
 	u := newUser(t, c.User())
-	run := u.start(u.command(headway, "run", "--", "sh", "-c", `echo "$KUBECONFIG"; read line`))
+	run := u.start(u.command(headway, "run", "--pace", "sh", "--", "sh", "-c", `echo "$KUBECONFIG"; read line`))
 	kubeconfig := run.line()
 	cfg := must(clientcmd.BuildConfigFromFlags("", kubeconfig))
 	cfg.QPS = -1

@@ -30,25 +30,31 @@ func TestRunPassesStreamsAndStatus(t *testing.T) {
 	if diff := cmp.Diff(result{"in\nfrom <(...)\n", "--context\n", 42}, finish(cmd)); diff != "" {
 		t.Error(diff)
 	}
-	if r := u.run(headway, "run", "--", "sh", "-c", "kill -KILL $$"); r.Status != 137 || !strings.Contains(r.Stderr, "warning: no request came through") {
+	if r := u.run(headway, "run", "--", "sh", "-c", "kill -KILL $$"); r.Status != 137 || !strings.Contains(r.Stderr, "nothing was paced") || !strings.Contains(r.Stderr, "--pace NAME") {
 		t.Errorf("got %+v", r)
 	}
 }
 
-func TestRunSetsTheEnvironment(t *testing.T) {
+func TestRunSetsTheEnvironmentOfAPacedProgram(t *testing.T) {
 	u := newUser(t, backend(t, nil))
 	u.env = append(u.env, "KUBE_CONFIG_PATHS="+u.kubeconfig, "HELM_BURST_LIMIT=7")
-	const script = `[ "$KUBECONFIG" = "$KUBE_CONFIG_PATHS" ] && echo "[$KUBE_CONFIG_PATH$ARGOCD_K8S_CLIENT_QPS] [$HELM_QPS] [$HELM_BURST_LIMIT]" $(ls -ld "$KUBECONFIG" "${KUBECONFIG%/*}" | cut -c1-10)`
+	const script = `[ "$KUBE_CONFIG_PATHS" = "$0" ] && echo "[$KUBE_CONFIG_PATH$ARGOCD_K8S_CLIENT_QPS$PULUMI_K8S_CLIENT_QPS] [$HELM_QPS] [$HELM_BURST_LIMIT]" $(ls -ld "$KUBECONFIG" "${KUBECONFIG%/*}" | cut -c1-10)`
 	for flag, want := range map[string]string{
-		"--quiet":              "[] [] [7] drwx------ -rw-------\n",
-		"--lift-client-limits": "[] [10000] [7] drwx------ -rw-------\n",
+		"--quiet":              "[] [] [7] drwx------ -r--------\n",
+		"--lift-client-limits": "[] [10000] [7] drwx------ -r--------\n",
 	} {
-		if r := u.run(headway, "run", flag, "--", "sh", "-c", script); r.Stdout != want {
+		if r := u.run(headway, "run", flag, "--pace", "sh", "--", "sh", "-c", script, u.kubeconfig); r.Stdout != want {
 			t.Errorf("%s: got %+v, want %q", flag, r, want)
 		}
 	}
-	if r := u.run(headway, "run", "--lift-client-limits", "--", tool(t, "helm"), "env", "HELM_QPS"); r.Stdout != "10000.00\n" {
+	u.env = append(u.env, "PATH="+filepath.Dir(tool(t, "helm"))+":"+os.Getenv("PATH"))
+	if r := u.run(headway, "run", "--lift-client-limits", "--", "helm", "env", "HELM_QPS"); r.Stdout != "10000.00\n" {
 		t.Errorf("helm: got %+v", r)
+	}
+	r := u.run(headway, "run", "--lift-client-limits", "--", "sh", "-c",
+		`echo "[$HELM_QPS]"; helm env HELM_QPS; helm env HELM_QPS --kube-apiserver https://127.0.0.1:1; HEADWAY=off helm env HELM_QPS; KUBECONFIG=missing helm env HELM_QPS`)
+	if r.Stdout != "[]\n10000.00\n0.00\n0.00\n0.00\n" {
+		t.Errorf("only the Helm that is paced should lose its limiter, got %+v", r)
 	}
 }
 
@@ -68,7 +74,7 @@ func TestRunFollowsKubectlsConventions(t *testing.T) {
 		{overlay, "--kubeconfig config", "e2e/"},
 	} {
 		u.env = append(u.env, "KUBECONFIG="+tc.env)
-		r := u.run(append(append([]string{headway, "run"}, strings.Fields(tc.flags)...), "sh", "-c", `cat "$KUBECONFIG"`)...)
+		r := u.run(append(append([]string{headway, "run"}, strings.Fields(tc.flags)...), "--pace", "sh", "sh", "-c", `cat "$KUBECONFIG"`)...)
 		config := must(clientcmd.Load([]byte(r.Stdout)))
 		if r.Status != 0 || config.CurrentContext+"/"+config.Contexts[config.CurrentContext].Namespace != tc.want {
 			t.Errorf("%+v: got %+v", tc, r)
@@ -135,7 +141,7 @@ func TestRunDeliversEachSignalOnce(t *testing.T) {
 
 func TestRunDiesOfItsCommandsSignalAndCleansUp(t *testing.T) {
 	u := newUser(t, backend(t, nil))
-	p := u.start(u.command(headway, "run", "--", "sh", "-c", `echo "$KUBECONFIG"; exec cat`))
+	p := u.start(u.command(headway, "run", "--pace", "sh", "--", "sh", "-c", `echo "$KUBECONFIG"; exec cat`))
 	config := must(clientcmd.BuildConfigFromFlags("", p.line()))
 	// A tool that ignores KUBECACHEDIR would put its cache here.
 	cache := u.write("home/.kube/cache/discovery/"+strings.ReplaceAll(strings.TrimPrefix(config.Host, "https://"), ":", "_")+"/servergroups.json", "{}")
@@ -158,13 +164,13 @@ func TestRunSaysWhatALongWaitIsFor(t *testing.T) {
 	get := []string{tool(t, "kubectl"), "get", "--raw", "/api/v1/namespaces"}
 	quiet := u.start(u.command(append([]string{headway, "run", "--quiet", "--"}, get...)...))
 	loud := u.start(u.command(append([]string{headway, "run", "--"}, get...)...))
-	eventually(t, "a report", func() bool { return strings.Contains(loud.stderr.String(), "the server was rejecting requests") })
+	eventually(t, "a report", func() bool { return strings.Contains(loud.stderr.String(), "the cause is") })
 	for _, p := range []*process{quiet, loud} {
 		check(p.Process.Signal(syscall.SIGTERM))
 		p.wait()
 	}
 	t.Log(&loud.stderr)
-	if !strings.Contains(loud.stderr.String(), "headway: still holding back list namespaces") || strings.Contains(quiet.stderr.String(), "holding back") {
+	if !strings.Contains(loud.stderr.String(), "headway: still holding back list namespaces") || !strings.Contains(loud.stderr.String(), "reject") || strings.Contains(quiet.stderr.String(), "holding back") {
 		t.Errorf("got %q, and with --quiet %q", &loud.stderr, &quiet.stderr)
 	}
 }
@@ -172,7 +178,7 @@ func TestRunSaysWhatALongWaitIsFor(t *testing.T) {
 func TestSummaryNamesAClientThatLimitsItself(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, backend(t, func(http.ResponseWriter, *http.Request) {}))
-	p := u.start(u.command(headway, "run", "--", "sh", "-c", `echo "$KUBECONFIG"; read line`))
+	p := u.start(u.command(headway, "run", "--pace", "sh", "--", "sh", "-c", `echo "$KUBECONFIG"; read line`))
 	config := must(clientcmd.BuildConfigFromFlags("", p.line()))
 	config.UserAgent = "slowpoke/v1"
 	client := must(kubernetes.NewForConfig(config)).CoreV1().RESTClient()

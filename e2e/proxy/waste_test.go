@@ -34,7 +34,7 @@ func (g gzipCounter) RoundTrip(req *http.Request) (*http.Response, error) {
 // The object is large, so the apiserver compresses it, and the proxy passes it on so.
 func TestSummaryNamesWaste(t *testing.T) {
 	u, ctx := newUser(t, cluster.New(t, cluster.Options{}).User()), t.Context()
-	p := u.start(u.command(headway, "run", "--", "sh", "-c", `echo "$KUBECONFIG"; read line`))
+	p := u.start(u.command(headway, "run", "--pace", "sh", "--", "sh", "-c", `echo "$KUBECONFIG"; read line`))
 	config := must(clientcmd.BuildConfigFromFlags("", p.line()))
 	config.QPS = -1
 	var compressed int

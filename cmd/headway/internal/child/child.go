@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"runtime"
 	"syscall"
 )
 
@@ -36,64 +37,87 @@ func startError(name string, err error) error {
 
 // An Exit is how a command ended.
 type Exit struct {
-	// Status is its exit status, or 128 plus the signal that ended it.
+	// Status is its exit status, or 128 plus Signal.
 	Status int
-	signal syscall.Signal
+	// Signal is the signal that ended it, or 0.
+	Signal syscall.Signal
 }
 
-// A Process is a command that has been found.
-type Process struct {
-	cmd     *exec.Cmd
-	signals chan os.Signal
-}
+func killedBy(sig syscall.Signal) Exit { return Exit{Status: 128 + int(sig), Signal: sig} }
 
-// Find looks for a command, given as its name and its arguments.
-func Find(command []string) (*Process, error) {
-	if _, err := exec.LookPath(command[0]); err != nil {
-		return nil, startError(command[0], err)
+// Find returns the file that a shell would run for a command's name.
+func Find(name string) (string, error) {
+	path, err := exec.LookPath(name)
+	// On Unix, ErrDot means that the user has put a relative folder on PATH.
+	if err == nil || errors.Is(err, exec.ErrDot) && runtime.GOOS != "windows" {
+		return path, nil
 	}
-	return &Process{cmd: exec.Command(command[0], command[1:]...), signals: make(chan os.Signal, 16)}, nil
+	return "", startError(name, err)
 }
 
-// CatchSignals keeps signals for the command, from now until release is called.
-func (p *Process) CatchSignals() (release func()) {
+// A Command is a program to run.
+type Command struct {
+	// Path is its file. Args starts with its name.
+	Path      string
+	Args, Env []string
+}
+
+func (c Command) start() (*exec.Cmd, error) {
+	cmd := &exec.Cmd{Path: c.Path, Args: c.Args, Env: c.Env, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	if err := cmd.Start(); err != nil {
+		return nil, startError(c.Args[0], err)
+	}
+	return cmd, nil
+}
+
+func wait(cmd *exec.Cmd) (Exit, error) {
+	if err := cmd.Wait(); cmd.ProcessState == nil {
+		return Exit{}, err
+	}
+	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return killedBy(status.Signal()), nil
+	}
+	return Exit{Status: cmd.ProcessState.ExitCode()}, nil
+}
+
+// catchSignals keeps the signals that would end us. The caller calls signal.Stop.
+func catchSignals() chan os.Signal {
+	signals := make(chan os.Signal, 16)
 	for _, sig := range relayed() {
 		// One that nohup told us to ignore must stay ignored, for the command to inherit.
 		if !signal.Ignored(sig) {
-			signal.Notify(p.signals, sig)
+			signal.Notify(signals, sig)
 		}
 	}
-	return func() { signal.Stop(p.signals) }
+	return signals
 }
 
-// Run runs the command with env, and waits for it.
-func (p *Process) Run(env []string) (Exit, error) {
-	cmd := p.cmd
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = env, os.Stdin, os.Stdout, os.Stderr
-	var relay relay
-	relay.start()
-	defer relay.stop()
-	early := len(p.signals) // These came before the command could get them.
-	if err := cmd.Start(); err != nil {
-		return Exit{}, startError(cmd.Args[0], err)
+// Run runs the command, passes signals on to it, and waits for it.
+func (c Command) Run() (exit Exit, err error) {
+	signals := catchSignals()
+	defer signal.Stop(signals)
+	var group groupWatch
+	group.start()
+	defer group.stop()
+	early := len(signals) // These came before the command could get them.
+	cmd, err := c.start()
+	if err != nil {
+		return Exit{}, err
 	}
-	done := make(chan error, 1)
-	go func() { done <- cmd.Wait() }()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		exit, err = wait(cmd)
+	}()
 	for {
 		select {
-		case sig := <-p.signals:
-			if shared := relay.shared(); !shared || early > 0 {
+		case sig := <-signals:
+			if shared := group.signalled(); !shared || early > 0 {
 				_ = cmd.Process.Signal(sig) // It may just have ended.
 			}
 			early--
-		case err := <-done:
-			if cmd.ProcessState == nil {
-				return Exit{}, err
-			}
-			if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-				return Exit{Status: 128 + int(status.Signal()), signal: status.Signal()}, nil
-			}
-			return Exit{Status: cmd.ProcessState.ExitCode()}, nil
+		case <-done:
+			return exit, err
 		}
 	}
 }

@@ -16,20 +16,20 @@ func relayed() []os.Signal {
 	return []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}
 }
 
-// A relay tells whether the command has had a signal already. Ctrl-C and many CI
+// A groupWatch tells whether the command has had a signal already. Ctrl-C and many CI
 // runners signal the whole process group, and to Terraform a second interrupt
 // means "stop without saving the state".
 //
-// Go doesn't say who sent a signal or to whom, so an idle cat in our group is the
-// witness: a signal for the group kills it before it can echo another byte.
+// Go doesn't say who sent a signal or to whom, so we keep an idle cat in our group:
+// a signal for the group kills it before it can echo another byte.
 // Where there is no cat, every signal is passed on.
-type relay struct {
-	witness *exec.Cmd
-	in      io.Writer
-	out     io.Reader
+type groupWatch struct {
+	cat *exec.Cmd
+	in  io.Writer
+	out io.Reader
 }
 
-func (r *relay) start() {
+func (g *groupWatch) start() {
 	cat := exec.Command("cat")
 	if cat.Err != nil {
 		cat = exec.Command("/bin/cat")
@@ -37,35 +37,35 @@ func (r *relay) start() {
 	in, inErr := cat.StdinPipe()
 	out, outErr := cat.StdoutPipe()
 	if inErr == nil && outErr == nil && cat.Start() == nil {
-		r.witness, r.in, r.out = cat, in, out
+		g.cat, g.in, g.out = cat, in, out
 	}
 }
 
-func (r *relay) stop() {
-	if r.witness != nil {
-		_ = r.witness.Process.Kill()
-		_ = r.witness.Wait() // It was killed, one way or the other.
-		r.witness = nil
+func (g *groupWatch) stop() {
+	if g.cat != nil {
+		_ = g.cat.Process.Kill()
+		_ = g.cat.Wait() // It was killed, one way or the other.
+		g.cat = nil
 	}
 }
 
-// shared reports whether the signal that we just got went to the whole group.
-func (r *relay) shared() bool {
-	if r.witness == nil {
+// signalled reports whether the signal that we just got went to the whole group.
+func (g *groupWatch) signalled() bool {
+	if g.cat == nil {
 		return false
 	}
-	// A witness that someone has stopped would never answer.
-	process := r.witness.Process
+	// A cat that someone has stopped would never answer.
+	process := g.cat.Process
 	timer := time.AfterFunc(2*time.Second, func() { _ = process.Kill() })
 	probe := []byte{0}
-	_, err := r.in.Write(probe)
+	_, err := g.in.Write(probe)
 	if err == nil {
-		_, err = r.out.Read(probe)
+		_, err = g.out.Read(probe)
 	}
 	answered := timer.Stop()
 	if err != nil || !answered {
-		r.stop()
-		r.start()
+		g.stop()
+		g.start()
 	}
 	return err != nil && answered
 }
@@ -73,9 +73,9 @@ func (r *relay) shared() bool {
 // Raise ends this process with the signal that ended the command, if one did and
 // Go can die of it. A shell leaves its loop only if Ctrl-C killed what it ran.
 func (e Exit) Raise() {
-	switch e.signal {
+	switch e.Signal {
 	case syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP:
-		if syscall.Kill(os.Getpid(), e.signal) == nil {
+		if syscall.Kill(os.Getpid(), e.Signal) == nil {
 			time.Sleep(time.Second) // The signal may land on another thread.
 		}
 	}

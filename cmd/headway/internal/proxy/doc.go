@@ -1,5 +1,5 @@
 // Package proxy puts a Pacer under programs that can't be rebuilt. It serves the
-// Kubernetes API on loopback, and writes a kubeconfig that points there.
+// Kubernetes API on loopback, and makes a kubeconfig that points there.
 //
 // That kubeconfig stands in for the real one. It has the same names, but each
 // cluster is a port of the proxy and each user is a random token. A request's port
@@ -11,6 +11,6 @@
 // only to requests with one of its tokens, and sends them only to the servers that
 // the kubeconfig names.
 //
-// [Run] is "headway run" and [Serve] is "headway proxy". Both use a [Server]. The
-// pacing and the retries are kube.Wrap's.
+// [Serve] is "headway proxy". "headway run" starts a private [Server], and calls
+// [Server.Admit] for each process. The pacing and the retries are kube.Wrap's.
 package proxy

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	certutil "k8s.io/client-go/util/cert"
 )
 
 // marker starts every kubeconfig that we write, and lets us replace no other.
@@ -36,18 +37,38 @@ func checkReplaceable(path string) error {
 	if err != nil {
 		return plain(err)
 	}
-	if len(data) > 0 && !bytes.HasPrefix(data, []byte(marker)) {
-		return fmt.Errorf("won't overwrite %q, which headway didn't write: remove it, or name another file", path)
+	if len(data) > 0 && (!bytes.HasPrefix(data, []byte(marker)) || !onlyStandIns(data)) {
+		return fmt.Errorf("won't overwrite %q, which holds what headway didn't write: remove it, or name another file", path)
 	}
 	return nil
 }
 
-// writePrivate makes a file appear whole, with mode 0600.
-func writePrivate(path string, data []byte) error {
+// onlyStandIns reports whether nobody has added a cluster or a user to a kubeconfig
+// of ours, as "aws eks update-kubeconfig" does to whichever file it is given.
+func onlyStandIns(data []byte) bool {
+	config, err := clientcmd.Load(data)
+	if err != nil {
+		return false
+	}
+	for _, c := range config.Clusters {
+		if certs, err := certutil.ParseCertsPEM(c.CertificateAuthorityData); err != nil || !isProxyCA(certs[0]) {
+			return false
+		}
+	}
+	for _, u := range config.AuthInfos {
+		if !isProxyToken(u.Token) {
+			return false
+		}
+	}
+	return true
+}
+
+// WriteWhole makes a file appear all at once.
+func WriteWhole(path string, data []byte, mode fs.FileMode) error {
 	f, err := os.CreateTemp(filepath.Dir(path), ".headway-*")
 	if err == nil {
 		_, err = f.Write(data)
-		if err = errors.Join(err, f.Close()); err == nil {
+		if err = errors.Join(err, f.Chmod(mode), f.Close()); err == nil {
 			err = os.Rename(f.Name(), path)
 		}
 		if err == nil {
@@ -62,17 +83,17 @@ func writePrivate(path string, data []byte) error {
 	return plain(fmt.Errorf("can't write %q: %w", path, err))
 }
 
-// removeOwn removes a kubeconfig unless a newer proxy has replaced it. Clients
-// may have edited it, so it is known by its token.
+// removeOwn removes a kubeconfig unless a newer proxy has replaced it, or it has
+// become a user's own. Clients may have changed its namespace, so it is known by its token.
 func (s *Server) removeOwn(path string) {
-	if data, err := os.ReadFile(path); err == nil && bytes.Contains(data, []byte(s.identity.Token)) {
+	if data, err := os.ReadFile(path); err == nil && bytes.Contains(data, []byte(s.identity.Token)) && onlyStandIns(data) {
 		_ = os.Remove(path)
 	}
 }
 
 // removeDiscoveryCache removes what kubectl and its like have cached under the
 // proxy's random ports, which nobody will use again. The first port may be fixed.
-func (s *Server) removeDiscoveryCache(keepFirst bool) {
+func (s *Server) removeDiscoveryCache() {
 	roots := []string{os.Getenv("KUBECACHEDIR")}
 	if home, err := os.UserHomeDir(); err == nil {
 		roots = append(roots, filepath.Join(home, ".kube", "cache"))
@@ -80,7 +101,7 @@ func (s *Server) removeDiscoveryCache(keepFirst bool) {
 	s.routes.mu.RLock()
 	defer s.routes.mu.RUnlock()
 	for addr := range s.routes.byAddr {
-		if keepFirst && addr == s.listener.Addr().String() {
+		if fixedPort(s.opts.Listen) && addr == s.listener.Addr().String() {
 			continue
 		}
 		name := strings.NewReplacer(":", "_", "[", "_", "]", "_").Replace(addr)
@@ -92,7 +113,8 @@ func (s *Server) removeDiscoveryCache(keepFirst bool) {
 	}
 }
 
-func sameFile(a, b string) bool {
+// SameFile reports whether two paths name one file.
+func SameFile(a, b string) bool {
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)
 	return a == b || errA == nil && errB == nil && os.SameFile(infoA, infoB)

@@ -64,7 +64,7 @@ func start(t *testing.T, s setup, handler http.HandlerFunc) *fixture {
 		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "c", AuthInfo: "u"}},
 		Clusters:       map[string]*clientcmdapi.Cluster{"c": cluster},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"u": user},
-	}, nil, scope{}))))
+	}, &clientcmd.ClientConfigLoadingRules{}, ""))))
 	f.config = must(clientcmd.RESTConfigFromKubeConfig(f.kubeconfig))
 	f.config.QPS = -1
 	f.client = must(rest.HTTPClientFor(f.config))

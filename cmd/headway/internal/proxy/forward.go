@@ -25,6 +25,8 @@ func newTransports(cfg *rest.Config, pacer *headway.Pacer, signs bool) (t transp
 	base := *cfg
 	// The client asks for compression or doesn't, and the bytes pass as they are.
 	base.DisableCompression = true
+	// Each client has its own limiter, so the proxy adds none.
+	base.QPS = -1
 	if t.unpaced, err = rest.TransportFor(&base); err != nil {
 		return t, err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"strings"
 )
 
 func listenLoopback(addr string) (net.Listener, error) {
@@ -20,6 +21,9 @@ func listenLoopback(addr string) (net.Listener, error) {
 	}
 	return listen(net.JoinHostPort(host, port))
 }
+
+// fixedPort reports whether an address to listen on names its port.
+func fixedPort(addr string) bool { return addr != "" && !strings.HasSuffix(addr, ":0") }
 
 func listen(addr string) (net.Listener, error) {
 	listener, err := net.Listen("tcp", addr)

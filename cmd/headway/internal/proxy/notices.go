@@ -54,7 +54,7 @@ func (n *notices) reportWaits(ctx context.Context, stats func() headway.Stats) {
 			next = max(longWait-op.LongestWait, longWait/20)
 			continue
 		}
-		line := fmt.Sprintf("still holding back %s for %s, %s", op.Name, host, op.WaitingFor)
+		line := fmt.Sprintf("still holding back %s for %s after %s; the cause is %s", op.Name, host, english.Brief(op.LongestWait), op.Cause.What)
 		if waiting > 1 {
 			line += fmt.Sprintf(" (%s waiting in all)", english.Count(waiting, "request"))
 		}

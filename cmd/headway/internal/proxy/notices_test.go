@@ -25,12 +25,12 @@ func TestALongWaitIsReportedAfterThreeSecondsAndThenNowAndAgain(t *testing.T) {
 			if waited > 29*time.Second {
 				return headway.Stats{}
 			}
-			op := headway.OperationStats{Name: "list pods", LongestWait: waited, WaitingFor: fmt.Sprint("after ", waited, " in the queue")}
+			op := headway.OperationStats{Name: "list pods", LongestWait: waited, Cause: headway.Cause{What: "a full server"}}
 			return headway.Stats{Lanes: []headway.LaneStats{{Host: "prod", Waiting: 2, Operations: []headway.OperationStats{{Name: "get pods"}, op}}}}
 		})
 		want := []string{
-			"4s: still holding back list pods for prod, after 3s in the queue (2 requests waiting in all)",
-			"19s: still holding back list pods for prod, after 18s in the queue (2 requests waiting in all)",
+			"4s: still holding back list pods for prod after 3s; the cause is a full server (2 requests waiting in all)",
+			"19s: still holding back list pods for prod after 18s; the cause is a full server (2 requests waiting in all)",
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Error(diff)

@@ -56,7 +56,7 @@ func ask(cfg *rest.Config) string {
 
 func TestATokenOpensOnlyItsOwnContext(t *testing.T) {
 	for _, clientCredentials := range []bool{false, true} {
-		standIn := must(startServer(t, Options{ClientCredentials: clientCredentials}).standIn(twoClusters(t), nil, scope{}))
+		standIn := must(startServer(t, Options{ClientCredentials: clientCredentials}).standIn(twoClusters(t), nil, ""))
 		const refused = "opens only its own context"
 		for _, tc := range []struct{ tokenOf, serverOf, want string }{
 			{"a", "a", "a alice-secret"}, {"a2", "a2", "b alice-secret"}, {"b", "b", "b bob-secret"},
@@ -73,7 +73,7 @@ func TestATokenOpensOnlyItsOwnContext(t *testing.T) {
 
 func TestAContextThatIsLeftOutTakesNoToken(t *testing.T) {
 	config := twoClusters(t)
-	standIn := must(startServer(t, Options{ClientCredentials: true}).standIn(config, nil, scope{only: "a", private: true}))
+	standIn := must(startServer(t, Options{ClientCredentials: true}).Admit(Client{Config: config, Only: "a"}))
 	own := clientConfig(standIn, "b")
 	own.BearerToken = "own"
 	for _, cfg := range []*rest.Config{clientConfig(standIn, "a2"), clientConfig(standIn, "b"), own} {
@@ -124,7 +124,7 @@ func TestEachReasonToRefuseIsSaidOnce(t *testing.T) {
 		if lines.Add(1); !strings.Contains(line, "--allow-client-credentials") || strings.Contains(line, "own-secret") {
 			t.Errorf("got %q", line)
 		}
-	}}).standIn(twoClusters(t), nil, scope{}))
+	}}).standIn(twoClusters(t), nil, ""))
 	cfg := clientConfig(standIn, "a")
 	cfg.BearerToken = "own-secret"
 	for range 3 {

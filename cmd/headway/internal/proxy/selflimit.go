@@ -14,18 +14,18 @@ import (
 )
 
 const (
-	// beatWindow is long enough that a late timer doesn't change the measured rate.
-	beatWindow = 2 * time.Second
-	// beatTolerance is how far that rate may be from a round number.
-	beatTolerance = 0.04
-	// maxSuspects bounds the clients that are remembered by name.
-	maxSuspects = 8
+	// rateWindow is long enough that a late timer doesn't change the measured rate.
+	rateWindow = 2 * time.Second
+	// rateTolerance is how far that rate may be from a round number.
+	rateTolerance = 0.04
+	// maxSelfLimited bounds the clients that are remembered by name.
+	maxSelfLimited = 8
 )
 
-// A rhythm tells whether one connection's requests come out of a token bucket.
+// A rateDetector tells whether one connection's requests come out of a token bucket.
 // The signs are a round rate that holds for two windows, while the client mostly
 // has nothing in flight. A poll looks the same, but asks for one thing again and again.
-type rhythm struct {
+type rateDetector struct {
 	mu        sync.Mutex
 	inFlight  int
 	idleSince time.Time
@@ -39,7 +39,7 @@ type rhythm struct {
 
 // arrive notes a request, and returns the client's own limit if it now seems to
 // have one. read is the path of a GET, and otherwise empty.
-func (r *rhythm) arrive(now time.Time, read string) (qps int) {
+func (r *rateDetector) arrive(now time.Time, read string) (qps int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.inFlight++
@@ -57,7 +57,7 @@ func (r *rhythm) arrive(now time.Time, read string) (qps int) {
 		r.idle += now.Sub(r.idleSince)
 	}
 	window := now.Sub(r.since)
-	if window < beatWindow {
+	if window < rateWindow {
 		return 0
 	}
 	rate := 0
@@ -71,7 +71,7 @@ func (r *rhythm) arrive(now time.Time, read string) (qps int) {
 	return qps
 }
 
-func (r *rhythm) leave(now time.Time) {
+func (r *rateDetector) leave(now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.inFlight--
@@ -81,21 +81,21 @@ func (r *rhythm) leave(now time.Time) {
 // roundRate returns the usual QPS setting that rate is close to, or 0.
 func roundRate(rate float64) int {
 	for _, qps := range [...]float64{5, 10, 15, 20, 25, 30, 40, 50, 100} {
-		if math.Abs(rate-qps) <= qps*beatTolerance {
+		if math.Abs(rate-qps) <= qps*rateTolerance {
 			return int(qps)
 		}
 	}
 	return 0
 }
 
-type rhythmKey struct{}
+type rateDetectorKey struct{}
 
-func withRhythm(ctx context.Context, _ net.Conn) context.Context {
-	return context.WithValue(ctx, rhythmKey{}, &rhythm{})
+func withRateDetector(ctx context.Context, _ net.Conn) context.Context {
+	return context.WithValue(ctx, rateDetectorKey{}, &rateDetector{})
 }
 
-// suspects are the clients that seem to limit themselves.
-type suspects struct {
+// selfLimitedClients are the clients that seem to limit themselves.
+type selfLimitedClients struct {
 	log logr.Logger
 
 	mu  sync.Mutex
@@ -103,8 +103,8 @@ type suspects struct {
 }
 
 // observe notes a request. The caller calls done when it has been answered.
-func (s *suspects) observe(req *http.Request) (done func()) {
-	r := req.Context().Value(rhythmKey{}).(*rhythm)
+func (s *selfLimitedClients) observe(req *http.Request) (done func()) {
+	r := req.Context().Value(rateDetectorKey{}).(*rateDetector)
 	read := ""
 	if req.Method == http.MethodGet {
 		read = req.URL.Path
@@ -115,10 +115,10 @@ func (s *suspects) observe(req *http.Request) (done func()) {
 	return func() { r.leave(time.Now()) }
 }
 
-func (s *suspects) add(name string, qps int) {
+func (s *selfLimitedClients) add(name string, qps int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.qps[name] > 0 || len(s.qps) >= maxSuspects {
+	if s.qps[name] > 0 || len(s.qps) >= maxSelfLimited {
 		return
 	}
 	if s.qps == nil {
@@ -128,7 +128,7 @@ func (s *suspects) add(name string, qps int) {
 	s.log.Info("A client seems to limit itself, which a proxy can't undo: raise its QPS setting", "client", name, "qps", qps)
 }
 
-func (s *suspects) all() map[string]int {
+func (s *selfLimitedClients) all() map[string]int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return maps.Clone(s.qps)

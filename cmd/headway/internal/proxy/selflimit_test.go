@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-func TestRhythmSpotsATokenBucket(t *testing.T) {
+func TestRateDetectorSpotsATokenBucket(t *testing.T) {
 	const ms = time.Millisecond
 	random := rand.New(rand.NewPCG(1, 2))
 	bucket := func(qps, burst int) func(int) time.Duration {
@@ -33,7 +33,7 @@ func TestRhythmSpotsATokenBucket(t *testing.T) {
 		{"steady work", every(80 * ms), 3 * ms, false, 0},
 		{"a slow loop", every(2 * time.Second), 3 * ms, false, 0},
 	} {
-		var r rhythm
+		var r rateDetector
 		got, begin := 0, time.Now()
 		for i := range 600 {
 			at, read := begin.Add(tc.arrival(i)), fmt.Sprint("/", i)

@@ -55,7 +55,6 @@ func Serve(ctx context.Context, hurry <-chan struct{}, opts ServeOptions) error 
 	if err != nil {
 		return err
 	}
-	defer server.removeDiscoveryCache(!opts.randomPort())
 	defer server.Close()
 	served, err := opts.publish(ctx, server, real)
 	if err != nil {
@@ -76,7 +75,11 @@ func Serve(ctx context.Context, hurry <-chan struct{}, opts ServeOptions) error 
 	case err = <-server.failed:
 	case err = <-adminFailed:
 	}
-	server.removeOwn(opts.WriteKubeconfig)
+	// In a Pod, a client that finds no kubeconfig goes to the Pod's own cluster. If that
+	// is another than ours, the file stays, and so leads to a closed port.
+	if real.pod == nil || len(real.Config.Contexts) == 0 {
+		server.removeOwn(opts.WriteKubeconfig)
+	}
 	if err != nil {
 		return fmt.Errorf("stopped listening: %w", err)
 	}
@@ -84,15 +87,15 @@ func Serve(ctx context.Context, hurry <-chan struct{}, opts ServeOptions) error 
 }
 
 // publish writes the clients' kubeconfig, and says for the log what it leads to.
-func (o ServeOptions) publish(ctx context.Context, server *Server, real *kubeconfig) (served string, err error) {
-	config, sc := real.effective(o.Source), scope{}
+func (o ServeOptions) publish(ctx context.Context, server *Server, real *Kubeconfig) (served string, err error) {
+	config, only := real.Effective(o.Context, o.Namespace), ""
 	if !o.AllContexts {
 		if err := real.checkCurrent(config); err != nil {
 			return "", err
 		}
-		sc.only = config.CurrentContext
+		only = config.CurrentContext
 	}
-	standIn, err := server.standIn(config, real.access(), sc)
+	standIn, err := server.standIn(config, real.access(), only)
 	if err != nil {
 		return "", err
 	}
@@ -105,30 +108,28 @@ func (o ServeOptions) publish(ctx context.Context, server *Server, real *kubecon
 	if err != nil {
 		return "", err
 	}
-	return served, writePrivate(o.WriteKubeconfig, data)
+	return served, WriteWhole(o.WriteKubeconfig, data, 0o600)
 }
 
-func (o ServeOptions) randomPort() bool { return o.Listen == "" || strings.HasSuffix(o.Listen, ":0") }
-
-func (o ServeOptions) load() (*kubeconfig, error) {
+func (o ServeOptions) load() (*Kubeconfig, error) {
 	switch {
-	case o.IdentityFile != "" && o.randomPort():
+	case o.IdentityFile != "" && !fixedPort(o.Listen):
 		return nil, errors.New("--identity needs --listen with a fixed port, or clients couldn't find the proxy after a restart")
-	case o.IdentityFile != "" && sameFile(o.IdentityFile, o.WriteKubeconfig):
+	case o.IdentityFile != "" && SameFile(o.IdentityFile, o.WriteKubeconfig):
 		return nil, errors.New("--identity and --write-kubeconfig must be different files")
 	case o.IdentityFile != "" && o.AllContexts:
 		return nil, errors.New("--identity keeps one port and one token, so it can't be used with --all-contexts")
 	case o.DrainTimeout < 0:
 		return nil, errors.New("--drain-timeout can't be negative")
 	}
-	real, err := o.read()
+	real, err := o.Read()
 	if err == nil {
 		err = real.checkNotEmpty()
 	}
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(real.files(), func(file string) bool { return sameFile(file, o.WriteKubeconfig) }) {
+	if slices.ContainsFunc(real.Files(), func(file string) bool { return SameFile(file, o.WriteKubeconfig) }) {
 		return nil, fmt.Errorf("won't write to %q, where the proxy looks for its own cluster: name another file, or pass --kubeconfig", o.WriteKubeconfig)
 	}
 	return real, checkReplaceable(o.WriteKubeconfig)

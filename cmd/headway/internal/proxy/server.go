@@ -3,7 +3,6 @@ package proxy
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -24,6 +23,9 @@ import (
 	"github.com/headway/headway"
 )
 
+// ControlPath starts the paths of [Options.Control].
+const ControlPath = "/.headway/"
+
 // Options configure a [Server].
 type Options struct {
 	Pacer *headway.Pacer
@@ -39,17 +41,14 @@ type Options struct {
 	Log logr.Logger
 	// Notify is told of long waits, and once of each reason to refuse a request. It may be nil.
 	Notify func(line string)
-	// Helper, if it is set, stands in for the users' exec plug-ins.
-	Helper *Helper
-	// Settle, if it is set, is called before a request is refused, and when a shim
-	// asks. It takes in a kubeconfig that has just been edited.
-	Settle func()
+	// Control, if it is set, makes this the private proxy of "headway run". It gets the
+	// requests below [ControlPath], and must check who sent them.
+	Control http.Handler
 }
 
 // A Server is a running proxy.
 type Server struct {
 	opts     Options
-	id       string // marks our stand-ins
 	identity *identity
 	listener net.Listener // of the first cluster
 	http     *http.Server
@@ -66,7 +65,7 @@ type Server struct {
 	open       atomic.Int64       // requests being served
 
 	requests, refused atomic.Uint64
-	selfLimited       suspects
+	selfLimited       selfLimitedClients
 	notices           notices
 }
 
@@ -77,7 +76,7 @@ func Start(opts Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{opts: opts, id: rand.Text(), listener: listener, failed: make(chan error, 1), routes: newRoutes(), upstreams: map[route]*upstream{}}
+	s := &Server{opts: opts, listener: listener, failed: make(chan error, 1), routes: newRoutes(), upstreams: map[route]*upstream{}}
 	s.selfLimited.log, s.notices.notify = opts.Log, opts.Notify
 	if err := s.start(); err != nil {
 		_ = listener.Close()
@@ -100,12 +99,12 @@ func (s *Server) start() (err error) {
 	s.http = &http.Server{
 		Handler:                      http.HandlerFunc(s.serve),
 		DisableGeneralOptionsHandler: true,
-		// We ask for a client's certificate only to refuse a client that has one.
+		// A client with a certificate must not be taken for the user of its token.
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12, ClientAuth: tls.RequestClientCert},
 		ReadHeaderTimeout: time.Minute,
 		ErrorLog:          log.New(io.Discard, "", 0), // or each client that hangs up gets a line
 		BaseContext:       func(net.Listener) context.Context { return base },
-		ConnContext:       withRhythm,
+		ConnContext:       withRateDetector,
 		HTTP2: &http.HTTP2Config{
 			// The queue is made of open streams. A client that runs out of them dials
 			// a connection for each further request.
@@ -137,7 +136,7 @@ func (s *Server) ip() net.IP { return s.listener.Addr().(*net.TCPAddr).IP }
 // connection, and returns its address.
 func (s *Server) reach(ctx context.Context, standIn *clientcmdapi.Config) (string, error) {
 	context := standIn.Contexts[standIn.CurrentContext]
-	r, refused := s.routes.find(strings.TrimPrefix(standIn.Clusters[context.Cluster].Server, "https://"), s.identity.Token, false)
+	r, refused := s.routes.find(strings.TrimPrefix(standIn.Clusters[context.Cluster].Server, "https://"), credentials{token: s.identity.Token}, false)
 	if refused != nil {
 		return "", errors.New(refused.message)
 	}
@@ -151,28 +150,28 @@ func (s *Server) reach(ctx context.Context, standIn *clientcmdapi.Config) (strin
 // URL returns the proxy's address for the first cluster.
 func (s *Server) URL() string { return "https://" + s.listener.Addr().String() }
 
+// CA returns the certificate that the proxy's own is signed with, in PEM.
+func (s *Server) CA() []byte { return s.identity.CA }
+
+// Notify passes a line to [Options.Notify], unless it has been said before.
+func (s *Server) Notify(line string) { s.notices.once(oneLine(line)) }
+
+func (s *Server) private() bool { return s.opts.Control != nil }
+
 func (s *Server) serve(w http.ResponseWriter, req *http.Request) {
 	s.open.Add(1)
 	defer s.open.Add(-1)
-	if req.URL.Path == helperPath && s.opts.Helper != nil {
-		s.answerHelper(w, req)
-		return
-	}
-	if req.URL.Path == settlePath && s.opts.Settle != nil {
-		s.opts.Settle()
+	if s.private() && strings.HasPrefix(req.URL.Path, ControlPath) {
+		s.opts.Control.ServeHTTP(w, req)
 		return
 	}
 	r, refused := s.route(req)
-	if refused != nil && s.opts.Settle != nil {
-		s.opts.Settle()
-		r, refused = s.route(req)
-	}
 	switch {
 	case refused != nil:
 		s.refused.Add(1)
 		s.stop(w, req, refused.code, refused.message)
 		return
-	case req.Method == http.MethodConnect || !strings.HasPrefix(req.URL.Path, "/") || climbs(req.URL.Path):
+	case req.Method == http.MethodConnect || !strings.HasPrefix(req.URL.Path, "/") || leavesPrefix(req.URL.Path):
 		writeStatus(w, req, http.StatusBadRequest, "the proxy serves only the paths of one API server")
 		return
 	}
@@ -181,6 +180,12 @@ func (s *Server) serve(w http.ResponseWriter, req *http.Request) {
 	if err != nil {
 		s.stop(w, req, http.StatusServiceUnavailable, err.Error())
 		return
+	}
+	if shown := req.TLS.PeerCertificates; len(shown) > 0 {
+		if err := up.checkSameSubject(shown[0]); err != nil {
+			s.stop(w, req, http.StatusUnauthorized, err.Error())
+			return
+		}
 	}
 
 	switch {
@@ -202,12 +207,12 @@ func (s *Server) serve(w http.ResponseWriter, req *http.Request) {
 }
 
 func (s *Server) route(req *http.Request) (route, *refusal) {
-	if len(req.TLS.PeerCertificates) > 0 {
-		// The client may have sent our token too, but it means to be someone else.
-		return route{}, &refusal{http.StatusUnauthorized, "a client's own certificate can't pass through a proxy: put it in a context of the kubeconfig, or use --as"}
+	if refused := refuseAgent(req.UserAgent(), s.private()); refused != nil {
+		return route{}, refused
 	}
 	addr := req.Context().Value(http.LocalAddrContextKey).(net.Addr)
-	return s.routes.find(addr.String(), bearerToken(req), s.opts.ClientCredentials)
+	shown := credentials{token: bearerToken(req), serverName: req.TLS.ServerName, certificate: len(req.TLS.PeerCertificates) > 0}
+	return s.routes.find(addr.String(), shown, s.opts.ClientCredentials)
 }
 
 // stop tells the client why its request goes nowhere, and tells the user too,
@@ -217,9 +222,9 @@ func (s *Server) stop(w http.ResponseWriter, req *http.Request, code int, messag
 	writeStatus(w, req, code, message)
 }
 
-// climbs spots a path that could leave this cluster's prefix on a gateway that
+// leavesPrefix spots a path that could leave this cluster's prefix on a gateway that
 // serves several.
-func climbs(path string) bool {
+func leavesPrefix(path string) bool {
 	return strings.Contains(path, "..") && slices.Contains(strings.Split(path, "/"), "..")
 }
 
@@ -236,8 +241,9 @@ func (s *Server) Drain(ctx context.Context) error {
 	})
 }
 
-// Close stops the proxy at once.
+// Close stops the proxy at once, and removes what clients have cached of it.
 func (s *Server) Close() {
+	defer s.removeDiscoveryCache()
 	_ = s.http.Close()
 	_ = s.listener.Close() // in case ServeTLS hasn't begun
 	s.cutOff()

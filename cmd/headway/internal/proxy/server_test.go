@@ -56,11 +56,11 @@ func TestOnlyTheProxysTokenGetsThrough(t *testing.T) {
 }
 
 func TestRequestsStayOnTheConfiguredServer(t *testing.T) {
-	var strays atomic.Int32
-	elsewhere := start(t, setup{}, func(http.ResponseWriter, *http.Request) { strays.Add(1) }).backend.Listener.Addr().String()
+	var misdirected atomic.Int32
+	elsewhere := start(t, setup{}, func(http.ResponseWriter, *http.Request) { misdirected.Add(1) }).backend.Listener.Addr().String()
 	f := start(t, setup{tweak: func(c *clientcmdapi.Cluster, _ *clientcmdapi.AuthInfo) { c.Server += "/clusters/a" }}, func(w http.ResponseWriter, r *http.Request) {
 		if r.Host == elsewhere || !strings.HasPrefix(r.URL.Path, "/clusters/a/") || strings.Contains(r.URL.Path, "/../") {
-			strays.Add(1)
+			misdirected.Add(1)
 		}
 	})
 	for line, want := range map[string]int{
@@ -79,8 +79,8 @@ func TestRequestsStayOnTheConfiguredServer(t *testing.T) {
 		}
 		conn.Close()
 	}
-	if strays.Load() > 0 {
-		t.Errorf("%d requests left the cluster", strays.Load())
+	if misdirected.Load() > 0 {
+		t.Errorf("%d requests left the cluster", misdirected.Load())
 	}
 }
 

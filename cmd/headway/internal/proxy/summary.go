@@ -28,10 +28,6 @@ func (s *Server) Summary() Summary {
 // Lines returns a few lines for a terminal.
 func (s Summary) Lines() (lines []string) {
 	line := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
-	if s.Requests == 0 && s.Refused == 0 {
-		line("warning: no request came through the proxy; a client with its own --kubeconfig goes unpaced, " +
-			"one with its own --server also needs its own CA and credentials, and Terraform needs KUBE_CONFIG_PATH")
-	}
 	if s.Requests > 0 {
 		total := s.Stats.Total
 		text := fmt.Sprintf("%s, %v queued in all, %s (429) absorbed", english.Count(s.Requests, "request"), english.Brief(total.Waited),

@@ -1,14 +1,16 @@
 package proxy
 
 import (
+	"bytes"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptrace"
 	"net/http/httputil"
 	"net/url"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -33,6 +35,7 @@ const (
 type upstream struct {
 	route
 	target     *url.URL
+	tls        *tls.Config // nil if the kubeconfig has no TLS settings
 	transports transports
 	forward    *httputil.ReverseProxy
 	// files are the versions of the credential files that it was made from.
@@ -82,7 +85,14 @@ func (s *Server) newUpstream(r route) (*upstream, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.private() && cfg.Proxy == nil {
+		// Each client has put its own HTTPS_PROXY in the cluster's entry.
+		cfg.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
+	}
 	up := &upstream{route: r}
+	if up.tls, err = rest.TLSConfigFor(cfg); err != nil {
+		return nil, err
+	}
 	if up.target, _, err = rest.DefaultServerUrlFor(cfg); err != nil {
 		return nil, err
 	}
@@ -112,11 +122,7 @@ func (r route) restConfig() (*rest.Config, error) {
 	}
 	var files clientcmd.ConfigAccess // where the OIDC provider saves a new token
 	if u := r.user; u != nil {
-		entry := u.entry.DeepCopy()
-		if entry.Exec != nil {
-			entry.Exec.Env = slices.Concat(u.env, entry.Exec.Env)
-		}
-		context.AuthInfo, config.AuthInfos, files = u.name, map[string]*clientcmdapi.AuthInfo{u.name: entry}, u.files
+		context.AuthInfo, config.AuthInfos, files = u.name, map[string]*clientcmdapi.AuthInfo{u.name: u.entry.DeepCopy()}, u.files
 	}
 	cfg, err := clientcmd.NewNonInteractiveClientConfig(config, ownName, &clientcmd.ConfigOverrides{}, files).ClientConfig()
 	if err != nil {
@@ -126,6 +132,22 @@ func (r route) restConfig() (*rest.Config, error) {
 	err = rest.LoadTLSFiles(cfg)
 	cfg.CAFile, cfg.CertFile, cfg.KeyFile = "", "", ""
 	return cfg, err
+}
+
+// checkSameSubject checks that the user's plug-in gives the proxy a certificate for
+// the same person as the one that a client has shown.
+func (u *upstream) checkSameSubject(shown *x509.Certificate) error {
+	if u.tls == nil || u.tls.GetClientCertificate == nil {
+		return errors.New(ownCertificate)
+	}
+	own, err := u.tls.GetClientCertificate(&tls.CertificateRequestInfo{})
+	if err != nil {
+		return fmt.Errorf("the plug-in of %s gives a certificate, so the proxy has to run it too, and that failed: %w", u.name, err)
+	}
+	if own.Leaf == nil || !bytes.Equal(own.Leaf.RawSubject, shown.RawSubject) {
+		return errors.New(ownCertificate)
+	}
+	return nil
 }
 
 // address is the server's URL without a password.
