@@ -22,6 +22,7 @@ import (
 
 func TestClient(t *testing.T) {
 	e := start(t)
+	t.Run("the default path gives the true count", e.defaultPathGivesTheTrueCount)
 	for _, k := range []kind{deployment, pool} {
 		t.Run("loops cost at most ten requests/"+k.name, func(t *testing.T) { e.loopsCostAtMostTenRequests(t, k) })
 		t.Run("status writes don't stop a removal/"+k.name, func(t *testing.T) { e.statusWritesDontStopARemoval(t, k) })
@@ -37,6 +38,24 @@ func TestClient(t *testing.T) {
 	t.Run("an unset count is an error", e.unsetCountIsAnError)
 	t.Run("a role without patch still resizes", e.roleWithoutPatchStillResizes)
 	t.Run("missing permissions are named", e.missingPermissionsAreNamed)
+}
+
+// A pool's spec.replicas is 77, and its count is elsewhere.
+func (e env) defaultPathGivesTheTrueCount(t *testing.T) {
+	o := e.object(t, pool, e.namespace(t), "web", 77)
+	unset := pool
+	unset.path = ""
+	for _, informer := range []string{"own", "shared"} {
+		o.set(77)
+		c := unset.client(t, e.user(), o.key.Namespace, informer)
+		o.wantRead(c, 77)
+		o.set(7)
+		eventually(t, "the new count is read", func() bool {
+			n, err := c.Replicas(t.Context(), o.key)
+			return n == 7 && err == nil
+		})
+		o.wantRead(unset.client(t, e.user(), o.key.Namespace, informer), 7)
+	}
 }
 
 func (e env) loopsCostAtMostTenRequests(t *testing.T, k kind) {
