@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -78,5 +79,13 @@ func matchNotes(m headway.Match) []string {
 		"a resource is a lower-case plural, without its group or subresource")
 	note(slices.Concat(m.Groups, m.Resources, m.Subresources, m.Namespaces), func(v string) bool { return v != "*" && strings.Contains(v, "*") },
 		`"*" works only as a whole value`)
+	note(slices.Concat(m.Groups, m.Resources, m.Subresources), hasSeparator, "put each name in an item of its own, with no space")
+	note(m.Namespaces, func(n string) bool { return hasSeparator(n) || n != strings.ToLower(n) || strings.HasPrefix(n, "!") },
+		"each item is one namespace, in lower case, and can't be negated")
 	return notes
+}
+
+// hasSeparator spots a list that was typed as one value, and invisible characters.
+func hasSeparator(value string) bool {
+	return strings.ContainsFunc(value, func(r rune) bool { return r == ' ' || r == ',' || r == ';' || !unicode.IsPrint(r) })
 }

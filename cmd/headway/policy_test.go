@@ -59,3 +59,13 @@ func TestPolicyCheckNotesMatchesThatKubernetesNeverMeets(t *testing.T) {
 		}
 	}
 }
+
+func TestPolicyCheckNotesNamesThatWereMistyped(t *testing.T) {
+	for _, match := range []string{
+		`resources: [pods nodes]`, `resources: ["pods,nodes"]`, "groups: [apps\u200b]", `namespaces: [Prod]`, `namespaces: ["!kube-system"]`,
+	} {
+		if _, stderr, status := checkPolicyText(t, "rules:\n- match: {"+match+"}\n"); status != 0 || strings.Count(stderr, "matches no Kubernetes request") != 1 {
+			t.Errorf("%s: status %d, stderr %q", match, status, stderr)
+		}
+	}
+}

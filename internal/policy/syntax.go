@@ -1,7 +1,9 @@
 package policy
 
 import (
+	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -28,12 +30,15 @@ func syntaxFault(text []byte, err error) fault {
 	if strings.Contains(problem, "UTF-8") || strings.Contains(problem, "control characters") {
 		return fault{at, problem + "; save the file as UTF-8"}
 	}
-	if lines := strings.Split(string(text), "\n"); at.line <= len(lines) {
-		for _, h := range syntaxHints {
-			if h.line.MatchString(lines[at.line-1]) {
-				return fault{at, problem + "; " + h.hint}
-			}
+	lines := strings.Split(string(text), "\n")
+	for _, h := range syntaxHints {
+		if at.line <= len(lines) && h.line.MatchString(lines[at.line-1]) {
+			return fault{at, problem + "; " + h.hint}
 		}
+	}
+	// Text copied from a web page has these. The parser stumbles only on a later line.
+	if i := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "\u00a0") }); i >= 0 {
+		return fault{at, fmt.Sprintf("%s; line %d has a non-breaking space", problem, i+1)}
 	}
 	return fault{at, problem + ", at or after this line"}
 }

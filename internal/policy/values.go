@@ -54,6 +54,10 @@ func (d Duration) String() string { return time.Duration(d).String() }
 // UnmarshalYAML implements yaml.Unmarshaler.
 func (t *Text) UnmarshalYAML(n *yaml.Node) error {
 	*t = Text(n.Value)
+	// YAML keeps a non-breaking space around a value, and the rule would never match.
+	if trimmed := strings.TrimSpace(n.Value); n.Style == 0 && trimmed != "" {
+		*t = Text(trimmed)
+	}
 	return checkScalar(n, nil, "text")
 }
 
