@@ -101,7 +101,7 @@ func (g *guard) confirm(ctx context.Context, node *v1.Node, a answer) answer {
 	return answer{yes: true, byCheck: true}
 }
 
-// answered takes in any answer of the provider but "doesn't exist".
+// answered records any answer of the provider but "doesn't exist".
 func (g *guard) answered(ctx context.Context, v *visit, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -135,7 +135,7 @@ func (l *ledger) open(node *v1.Node, now time.Time) (visit, *refusal) {
 	return v, nil
 }
 
-// found takes in that the direct check sees an instance that the provider misses.
+// found records that the direct check sees an instance that the provider misses.
 // The Node no longer counts toward the brake.
 func (l *ledger) found(v *visit, now time.Time, stopped bool) *refusal {
 	e := l.entryFor(v, now)
@@ -211,7 +211,7 @@ func (l *ledger) decide(v *visit, now time.Time, checkErr error) *refusal {
 	return nil
 }
 
-// failed takes in an error, which the caller gets unchanged.
+// failed records an error, which the caller gets unchanged.
 func (l *ledger) failed(v *visit, now time.Time, err error) {
 	e := l.entryFor(v, now)
 	e.why, e.foundAt = err, time.Time{}

@@ -101,7 +101,7 @@ func (c *Client) get(ctx context.Context, key types.NamespacedName) (reading, er
 	}
 	if err != nil {
 		if apierrors.IsNotFound(err) {
-			c.doubt(key, "")
+			c.invalidate(key, "")
 		}
 		return reading{}, c.requestError("get", key, err)
 	}
@@ -133,9 +133,9 @@ func (c *Client) confirm(req request, n count) {
 	}
 }
 
-func (c *Client) doubt(key types.NamespacedName, version string) {
+func (c *Client) invalidate(key types.NamespacedName, version string) {
 	if !c.isStopped() {
-		c.view.doubt(key, version)
+		c.view.invalidate(key, version)
 	}
 }
 

@@ -35,7 +35,7 @@ func (f fixture) refuseToStreamList() {
 func TestFortyEightMinutesOfLoopsCostAtMostTenRequests(t *testing.T) {
 	scenario(t, func(t *testing.T, f fixture) {
 		f.cfg.Timeout = 30 * time.Second // must not cut the watch
-		f.refuseToStreamList()           // the dearer way to start
+		f.refuseToStreamList()           // the start that costs more requests
 		c := f.synced(Options{})
 		for range 288 {
 			f.want(c, 5, 0)

@@ -119,7 +119,7 @@ func (v *view) observeLocked(key types.NamespacedName, n count) {
 	v.seen[key] = n
 	if !had && v.swept != "" && !newer(n.version, v.swept) {
 		// This may predate a write whose answer was swept.
-		v.doubtLocked(key, v.swept)
+		v.invalidateLocked(key, v.swept)
 	}
 	v.settleLocked(key)
 }
@@ -167,15 +167,15 @@ func (v *view) confirm(req request, n count) {
 	v.settleLocked(req.key)
 }
 
-// doubt sends reads to the server until it answers, or the informer delivers
+// invalidate sends reads to the server until it answers, or the informer delivers
 // something later than version and all else that is known.
-func (v *view) doubt(key types.NamespacedName, version string) {
+func (v *view) invalidate(key types.NamespacedName, version string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.doubtLocked(key, version)
+	v.invalidateLocked(key, version)
 }
 
-func (v *view) doubtLocked(key types.NamespacedName, version string) {
+func (v *view) invalidateLocked(key types.NamespacedName, version string) {
 	version = latest(version, v.seen[key].version)
 	if a := v.answers[key]; a != nil {
 		version = latest(version, a.version)

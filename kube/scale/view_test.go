@@ -36,7 +36,7 @@ func TestReadsNeverGoBelowAnAnswer(t *testing.T) {
 		at := func(n int32) count { return count{version: strconv.Itoa(int(n)), replicas: n, known: true} }
 		for range 100 {
 			head := int32(len(exists) - 1)
-			switch rapid.SampledFrom([]string{"write", "call", "return", "deliver", "sweep", "delete", "relist", "doubt"}).Draw(t, "step") {
+			switch rapid.SampledFrom([]string{"write", "call", "return", "deliver", "sweep", "delete", "relist", "invalidate"}).Draw(t, "step") {
 			case "write":
 				exists = append(exists, true)
 			case "delete":
@@ -66,8 +66,8 @@ func TestReadsNeverGoBelowAnAnswer(t *testing.T) {
 				v.replace(all)
 			case "sweep":
 				v.sweep()
-			case "doubt":
-				v.doubt(web, "")
+			case "invalidate":
+				v.invalidate(web, "")
 			}
 			if got, ok := v.read(web, time.Now(), current); ok && got < max(floor, delivered) {
 				t.Fatalf("read version %d after answer %d and event %d", got, floor, delivered)

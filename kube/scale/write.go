@@ -151,7 +151,7 @@ func (c *Client) send(ctx context.Context, verb string, read reading, do func(co
 		return n.replicas, nil
 	}
 	// Whether it was this write or another's, the count just read may be old.
-	c.doubt(read.key, read.scale.GetResourceVersion())
+	c.invalidate(read.key, read.scale.GetResourceVersion())
 	err = c.requestError(verb, read.key, err)
 	if audit.mayHaveWritten(read.seen, err) {
 		return 0, fmt.Errorf("scale: %w: %w", ErrOutcomeUnknown, err)
