@@ -10,6 +10,9 @@ import (
 	"github.com/headway/headway/internal/english"
 )
 
+// fewRequests is how many it takes to rank senders. An excerpt shows only the victims.
+const fewRequests = 10
+
 // Name writes the user and program, and the size of a fleet.
 func (c Client) Name() string {
 	switch {
@@ -37,6 +40,9 @@ func (a *auditSummary) describeLoad() string {
 	busiest, worst := a.Senders[0], a.RejectedClients[0]
 	if len(a.Senders) == 1 && busiest.Members == 0 && busiest.Requests == a.Requests {
 		return fmt.Sprintf("%s, all from %s, mostly %s. The server's log has no other client, so it can't show whose load caused that.", text, busiest.Name(), busiest.Mostly)
+	}
+	if a.Requests < fewRequests {
+		return fmt.Sprintf("%s, most often those of %s. That is too little of the server's log to show whose load caused it.", text, worst.Name())
 	}
 	when := "The"
 	if a.Trouble != nil && !a.Trouble.Whole {

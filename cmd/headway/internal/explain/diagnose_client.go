@@ -101,8 +101,9 @@ func (d *diagnosis) callerCanceled(errs group) {
 		f.Title = "The caller's own timeout ran out; the rate limiter only noticed"
 		f.Explanation = "The deadline had passed, or was about to, when the next request reached the limiter, and no wait near it " +
 			"blames the limiter. The time went elsewhere: often on waiting for something that never became ready."
-		f.Fixes = timeoutFixes(errs)
-		if f.Thin = len(errs.of(message.LimiterRefused)) > 0; f.Thin {
+		f.Thin = len(errs.of(message.LimiterRefused)) > 0
+		f.Fixes = timeoutFixes(errs, f.Thin || d.waits().near(errs[0], related).maxDelay() >= loggedWait)
+		if f.Thin {
 			f.Explanation += " A short deadline and waits too brief to be logged would look the same."
 		}
 	}
@@ -154,7 +155,7 @@ func (d *diagnosis) throttling() {
 		f.Thin = true
 	case longest < harmfulWait && logged.count() < sustained && (len(logged) == 0 || d.leasesAsLoad(waits) == 0):
 		f.rank, f.Impact, f.Title = rankHarmless, Harmless, "The client throttles itself a little, harmlessly"
-		f.Explanation += " Waits this short are the limiter smoothing a burst. Nothing needs to change unless the program is too slow."
+		f.Explanation += " Waits this short break nothing. If they never stop, the program is working at its limit, and a higher one would make it faster."
 		f.Fixes = f.Fixes[:1]
 	case waits.count() == 1:
 		f.Thin = true
@@ -194,6 +195,8 @@ func (d *diagnosis) discovery() {
 	case len(failed) > 0:
 		f.rank, f.Impact, f.Thin = rankFailure, Failure, len(waits) == 0
 		f.Explanation += " Discovery ran out of time in the limiter, so the client doesn't know some resources."
+	case waits.count() >= repeated && len(d.all.of(message.LimiterExpired, message.LimiterRefused).near(waits[0], related)) > 0:
+		f.Explanation += " A call ran out of time meanwhile, and these waits may have used that time up."
 	case longest > 0 && longest < harmfulWait:
 		f.rank, f.Impact = rankHarmless, Harmless
 		f.Explanation += " That is harmless: it delays only the refresh itself, and briefly."

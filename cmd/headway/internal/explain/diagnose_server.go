@@ -120,7 +120,7 @@ func (d *diagnosis) evictions() {
 		Evidence: d.cite(exhibit{blocked.first(), "the first refusal"}, exhibit{blocked.last(), "the latest"}),
 	}
 	if f.Thin = blocked.detail() != message.Budget; f.Thin {
-		f.Explanation += " No line names the budget, but it is the usual reason for a 429 in a drain."
+		f.Explanation += " No line names the budget, but it is the usual reason why a drain is refused."
 	}
 	d.findings = append(d.findings, finding{f, rankFailure, blocked})
 }

@@ -134,10 +134,19 @@ func (d *diagnosis) otherService(throttled group) {
 		f.Explanation += " The apiserver isn't involved, and no Kubernetes QPS setting affects it."
 	case scope == nil && len(throttled.of(message.APIThrottled)) == 0:
 		f.Title, f.Thin = "A service answers 429 (Too Many Requests)", true
-		f.Explanation += " No line says who sent it, or why. It usually means a rate limit."
+		f.Explanation += " A 429 usually means a rate limit, but no line says so, or names the sender's host."
 		f.Fixes = append(f.Fixes, fix("To be sure of the sender and its reason, have the program log the request's URL and the answer's body."))
 	default:
 		f.Title = "Requests are throttled by a service that the program calls"
+	}
+	if scope == nil && len(throttled.of(message.APIThrottled)) == 0 {
+		for _, c := range throttled.early() {
+			if remark := message.Remark(mask.Text(c.quote.text)); remark != "" {
+				f.Thin = true
+				f.Explanation += ` The 429 comes with the words "` + remark + `". If they give another reason than a rate limit, fix that first.`
+				break
+			}
+		}
 	}
 	f.noteRetries()
 	d.findings = append(d.findings, f)

@@ -89,12 +89,13 @@ func canceledFixes() []Fix {
 	}
 }
 
-func timeoutFixes(errs group) []Fix {
+// timeoutFixes rules out the limiter only if nothing points to it.
+func timeoutFixes(errs group, maybeLimiter bool) []Fix {
 	find := "Find what the program was waiting for."
 	if errs.anyLine(message.FromHelm) {
 		find += " With `helm --wait`, look at the pods that never became ready."
 	}
-	if len(errs.of(message.LimiterRefused)) > 0 {
+	if maybeLimiter {
 		return []Fix{fix(find), fix("If it only needed longer, raise the caller's timeout. If all was ready in time, look for waits with `-v=3`, and raise QPS if there are any.")}
 	}
 	return []Fix{fix(find), fix("If it only needed longer, raise the caller's timeout. Raising QPS won't help.")}

@@ -39,7 +39,7 @@ func (d *diagnosis) cloudFixes(provider string, scope *scope, throttled group, n
 	}
 	switch {
 	case scope == nil:
-		fixes = slices.Concat(fixes, []Fix{d.callLessFix(throttled), quotaFix(provider)}, d.cloudLibraryFixes(provider, throttled), d.runCloudFixes(provider, throttled))
+		fixes = slices.Concat(fixes, []Fix{callLessFix(throttled, d.inGo(throttled)), quotaFix(provider)}, d.cloudLibraryFixes(provider, throttled), d.runCloudFixes(provider, throttled))
 	case provider == message.Google && throttled.say("quota metric", "quota group"):
 		fixes = append(scope.advice(), fix("The project's Quotas page shows that limit, and takes requests to raise it."))
 	default:
@@ -51,14 +51,21 @@ func (d *diagnosis) cloudFixes(provider string, scope *scope, throttled group, n
 	return fixes
 }
 
-func (d *diagnosis) callLessFix(throttled group) Fix {
+func callLessFix(throttled group, isController bool) Fix {
 	switch {
 	case throttled.anyLine(message.FromTerraform):
 		return fix("Call less: lower Terraform's `-parallelism`, and run fewer plans at once.")
-	case d.inGo(throttled):
+	case shipsData(throttled):
+		return fix("Send fewer requests at once, in larger batches. If you run the service, look in its log for which limit that is.")
+	case isController:
 		return fix("Call less: lengthen sync intervals and cache lifetimes, run fewer workers, and list once instead of reading each item.")
 	}
 	return fix("Call less: run fewer calls at once, poll less often, and cache what you read.")
+}
+
+// shipsData reports whether the calls deliver logs, metrics or documents, which can't be cached or skipped.
+func shipsData(throttled group) bool {
+	return throttled.say("/_bulk", "/push", "remote write", "remote_write", "sending batch", "send batch", "exporting", "[output:", "logstash", "/v1/traces", "/v1/metrics", "/v1/logs")
 }
 
 func quotaFix(provider string) Fix {
@@ -132,7 +139,7 @@ func (d *diagnosis) runCloudFixes(sender string, throttled group) []Fix {
 	flags := "--cloud"
 	if !listed {
 		// The proxy opens only HTTPS, and learns from a 429.
-		if throttled.say("http://") || strings.Contains(host, ":") && !strings.HasSuffix(host, ":443") || !throttled.say("429", "too many requests", "googleapi") {
+		if shipsData(throttled) || throttled.say("http://") || strings.Contains(host, ":") && !strings.HasSuffix(host, ":443") || !throttled.say("429", "too many requests", "googleapi") {
 			return nil
 		}
 		if host = strings.TrimSuffix(host, ":443"); !isHostName(host) {
@@ -165,7 +172,7 @@ func (d *diagnosis) serviceFixes(scope *scope, throttled group) []Fix {
 		}
 	case service != message.GitHub:
 		fixes = []Fix{
-			fix("Call less: run fewer calls at once, poll less often, and cache what you read."),
+			callLessFix(throttled, false),
 			fix("Retry with back-off, and wait as long as the answer asks. If that isn't enough, ask the service for a higher limit."),
 		}
 	case throttled.say("secondary", "abuse"):
@@ -213,15 +220,16 @@ func acmeFixes(throttled group) []Fix {
 
 func otherReasonFixes(reason string) []Fix {
 	return []Fix{fix(map[string]string{
-		message.AzureLock: "Retry once the other operation has ended, and change the parts of one resource, such as a network's subnets, one at a time.",
-		message.Locked:    "Retry once the other operation has ended, and change one resource from one place at a time.",
-		message.DiskFull:  "Free or add disk space on the server that answered. Then check that it has lifted its block on writes.",
-		message.NoMemory:  "Give the server that answered more memory, or send it smaller requests.",
-		message.NoCredit:  "Check the account's plan, credit and spending limit, and that the key belongs to that account. Retrying won't help.",
-		message.TooLarge:  "Split the request into smaller ones. Retrying it as it is won't help.",
-		message.TooMuch:   "Store fewer of what the line counts, or have that limit raised.",
-		message.Blocked:   "Ask the service why the account is blocked. Retrying won't help.",
-		message.Standby:   "Look up what the server means by it. For Vault, add `standbyok=true` to the check's URL.",
-		message.Webhook:   "Look in the log of the webhook that the line names for why it refuses.",
+		message.AzureLock:   "Retry once the other operation has ended, and change the parts of one resource, such as a network's subnets, one at a time.",
+		message.Locked:      "Retry once the other operation has ended, and change one resource from one place at a time.",
+		message.DiskFull:    "Free or add disk space on the server that answered. Then check that it has lifted its block on writes.",
+		message.NoMemory:    "Give the server that answered more memory, or send it smaller requests.",
+		message.NoCredit:    "Check the account's plan, credit and spending limit, and that the key belongs to that account. Retrying won't help.",
+		message.TooLarge:    "Split the request into smaller ones. Retrying it as it is won't help.",
+		message.TooMuch:     "Use fewer of what the line counts, or have that limit raised.",
+		message.Blocked:     "Ask the service why the account is blocked. Retrying won't help.",
+		message.Unavailable: "Wait until the service is open again, or ask its operator.",
+		message.Standby:     "Look up what the server means by it. For Vault, add `standbyok=true` to the check's URL.",
+		message.Webhook:     "Look in the log of the webhook that the line names for why it refuses.",
 	}[reason])}
 }

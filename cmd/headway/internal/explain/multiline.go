@@ -140,7 +140,10 @@ func (s *scanner) release() {
 		text := h.seen.text + string(h.more)
 		marks, _ := s.finder.Find([]byte(text))
 		if e := s.finder.Recognize(text, marks); e.Kind != message.None {
-			h.seen.Event, h.seen.text = e, text
+			// The lines before the message may have named a sender that it doesn't.
+			if h.seen.text = text; e.Detail != message.OtherService || h.seen.Detail == "" || h.seen.Detail == message.OtherService {
+				h.seen.Event = e
+			}
 		}
 	}
 	if h.seen.Kind != message.None {

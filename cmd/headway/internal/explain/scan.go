@@ -23,6 +23,7 @@ type scanner struct {
 	clock logs.Stamp
 	// requests is room for those of one line.
 	requests []message.Request
+	recent   recent
 	// held is a message that may go on in the next lines.
 	held multiline
 	// prose holds what may be a person's words around a Markdown fence, such
@@ -40,6 +41,7 @@ func (s *scanner) scan(file string, in io.Reader) (lines int, err error) {
 		return 0, err
 	}
 	s.file, s.writer, s.clock, s.fenced = file, writerOf(file), logs.Stamp{}, false
+	s.recent = recent{}
 	snapshot := &s.tally.snapshot
 	for line, ok := s.reader.Next(); ok; line, ok = s.reader.Next() {
 		switch {
@@ -50,6 +52,7 @@ func (s *scanner) scan(file string, in io.Reader) (lines int, err error) {
 			if marks, _ := s.finder.Find(line.Text); marks.Relevant() || startsError(line.Text) {
 				s.read(line, marks)
 			}
+			s.recent.add(line.Text)
 		}
 	}
 	s.release()
@@ -105,6 +108,9 @@ func (s *scanner) read(line logs.Line, marks message.Marks) {
 		return
 	}
 	seen.Event = s.finder.Recognize(rec.Text, marks)
+	if seen.Detail == message.OtherService && !seen.timed { // it goes on from the lines before it
+		seen.Event = s.finder.WithSender(seen.Event, rec.Text, s.recent.String())
+	}
 	if shape := shapeOf(line, &rec, seen.Event, marks); shape != single {
 		s.hold(&seen, shape)
 	} else if seen.Kind != message.None {

@@ -123,6 +123,7 @@ func clientStories() []story {
 		{"discovery", discovery, answer{explain.DiscoveryStorm, explain.Delay, false, 3, 11 * time.Second}},
 		{"discovery that times out", append(slices.Clone(discovery), fail(31, "unable to retrieve the complete list of server APIs: keda.sh/v1: "+refused)),
 			answer{explain.DiscoveryStorm, explain.Failure, false, 3, 11 * time.Second}},
+		{"repeated discovery and then a timeout", append(every(3, 0, 10, discovery[0]), fail(40, expired)), answer{explain.DiscoveryStorm, explain.Delay, false, 3, 1100 * ms}},
 		{"a brief discovery and then a timeout", of(discovery[0], fail(40, expired)), answer{explain.CallerCanceled, explain.Failure, false, 1, 1100 * ms}},
 
 		{"refusals behind a queue", append(queue(0), fail(21, refused)), answer{explain.DeadlineInLimiter, explain.Failure, false, 3, 12500 * ms}},
@@ -205,6 +206,7 @@ func serverStories() []story {
 		{"rejections and then refusals", slices.Concat(every(3, 0, 1, fail(0, tooMany)), queue(5), of(fail(26, refused))), answer{explain.Server429, explain.Failure, false, 3, 12500 * ms}},
 		{"an eviction rejected for load", of(retryV33(0, retry429, "POST", podURL+"/eviction")), retried},
 
+		{"a drain that gives up", of(fail(0, `error when evicting pods/"web-0" -n "shop": global timeout reached: 2m0s`)), answer{Cause: explain.EvictionBlocked, Impact: explain.Failure, Thin: true}},
 		{"a budget", of(fail(0, budget)), blocked},
 		{"a traced eviction", of(say(0, "POST "+podURL+"/eviction"), say(0.1, "Response Status: 429 Too Many Requests in 9 milliseconds"), fail(0.2, budget)), blocked},
 		{"a drain that waits and times out", slices.Concat(of(waitV22(0, 1300*ms, "GET", podURL)), every(4, 1, 5, fail(0, budget)), of(fail(21, expired))),

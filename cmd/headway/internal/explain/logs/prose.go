@@ -21,8 +21,9 @@ func looksLogged(text []byte) bool {
 		return false
 	}
 	first, _, _ := strings.Cut(s, " ")
-	isField := strings.HasSuffix(first, ":") && !isDigit(first[0]) // as in "creationTimestamp: ..."
-	return logSign.MatchString(s) || !isField && (findStamp(s).Time != 0 || clockOnly(s))
+	isField := strings.HasSuffix(first, ":") && !isDigit(first[0]) && strings.Count(first, ".") < 2 // "creationTimestamp:", and no exception's class
+	isChain := strings.Contains(s, ": ") && first != "-"                                            // as in "opening the store: no such file"
+	return logSign.MatchString(s) || !isField && (findStamp(s).Time != 0 || clockOnly(s) || isChain && !proseSign.MatchString(s))
 }
 
 // proseSign matches a question, a comment, a heading or somebody speaking of themselves.

@@ -51,6 +51,7 @@ func (s *sentence) claimAt(i int, failed bool) (span, claim) {
 		return one, claimsLimit
 	case word == "rate" && next == "limited",
 		word == "flood" && (next == "wait" || next == "control" && s.beside(i, 2) == "exceeded"),
+		word == "enhance" && next == "your" && !s.has("pings"),                                           // HTTP/2 sends it for keep-alives too
 		word == "limiting" && oneOf(next, "requests", "connections") && oneOf(s.at(i+2), "excess", "by"), // nginx
 		word == "rejected" && next == "execution" && oneOf(s.beside(i, -1), "es", "search", "os"):        // Elasticsearch and OpenSearch
 		return two, claimsLimit
@@ -63,6 +64,8 @@ func (s *sentence) claimAt(i int, failed bool) (span, claim) {
 			return two, claimsLimit
 		}
 		return s.reached(two, failed)
+	case word == "your" && next == "quota":
+		return s.reached(two, false)
 	case word == "rate" && next == "exceeded" && oneOf(s.beside(i, -1), "", "the", "your", "maximum", "max", "allowed", "exception", "error", "429") &&
 		s.nearby(two, 3, "threshold") < 0:
 		return two, claimsLimit
@@ -116,11 +119,14 @@ func (s *sentence) isStatus(i int, failed bool) bool {
 // the likes of "too many concurrent API calls".
 func (s *sentence) tooMany(i int) (span, claim) {
 	if oneOf(s.beside(i, 2), "requests", "request") {
+		if oneOf(s.beside(i, -1), "made", "making", "sent", "sending", "received") {
+			return span{i, i + 2}, claimsLimit
+		}
 		return span{i, i + 2}, claimsStatus
 	}
 	for n := 2; n <= 4; n++ {
 		switch word := s.beside(i, n); {
-		case oneOf(word, "requests", "calls", "queries", "operations", "updates", "invocations"),
+		case oneOf(word, "requests", "calls", "queries", "operations", "updates", "invocations", "emails"),
 			word == "attempts" && oneOf(s.at(i+n-1), "login", "in"):
 			return span{i, i + n}, claimsLimit
 		case oneOf(word, "", "failed", "failing", "bad", "invalid", "slow", "nested", "recursive", "in", "for", "to"):
@@ -145,10 +151,35 @@ func (s *sentence) aboutRateLimit(p span, failed bool) (span, claim) {
 		previous == "" && next == "" && oneOf(s.at(p.first-1), "error", "err", "reason", "code") && failed,
 		s.isReason(p, failed),
 		s.nearby(p, 3, "reset", "resets") >= 0 && s.nearby(p, 6, "waiting", "sleeping") >= 0,
-		next == "" && oneOf(s.at(p.last+1), "retrying", "backing", "sleeping"):
+		next == "" && oneOf(s.at(p.last+1), "retrying", "backing", "sleeping"),
+		oneOf(next, "your", "you") && strings.HasSuffix(s.at(p.last), "ing"),
+		s.isSubjectOfError(p):
 		return p, claimsLimit
 	}
 	return span{}, claimsNothing
+}
+
+// isSubjectOfError reports whether an error speaks of the limit at p itself,
+// in whatever words, and not of reading it or setting it up.
+func (s *sentence) isSubjectOfError(p span) bool {
+	// Before another noun, as in "rate limit service", it only describes that.
+	standsAlone := oneOf(s.beside(p.last, 1), "", "for", "on", "by", "from", "of", "in", "at", "and", "please", "try", "while", "with",
+		"was", "has", "is", "applies", "applied", "active", "the", "so", "retry", "wait") || strings.HasPrefix(s.rest(p.last), " (")
+	return standsAlone && s.isError() && s.nearby(p, 5, "parse", "parsing", "read", "reading", "load", "loading", "get", "getting", "fetch", "fetching",
+		"check", "checked", "checking", "set", "setting", "update", "updating", "create", "creating", "delete", "deleting", "configure", "configuring",
+		"apply", "applying", "initialize", "init", "determine", "retrieve", "invalid", "missing", "unknown", "unsupported", "required", "must", "remaining") < 0 &&
+		!strings.HasPrefix(strings.TrimLeft(s.rest(p.last), `"'`), "=") && !strings.HasPrefix(s.rest(p.last), `":`)
+}
+
+// isError reports whether the line reports an error, and doesn't only have a field for one.
+func (s *sentence) isError() bool {
+	for i, w := range s.words {
+		if oneOf(w.text, "error", "erro", "exception", "failed", "fatal") && !oneOf(s.at(i+1), "0", "null", "nil", "none", "false") ||
+			w.text == "429" && s.isStatus(i, false) {
+			return true
+		}
+	}
+	return false
 }
 
 // isReason reads "failed due to request throttling" and "blocked by the rate limit".

@@ -25,6 +25,7 @@ const (
 	markEtcdBusy
 	markEventLimit
 	markBudget
+	markDrainTimeout
 	markCloud
 	markService
 	markNoCredit
@@ -64,11 +65,10 @@ const (
 
 	// Hints are looked up only when a decoded line needs them.
 	hintCloud
-	hintCloudName
+	hintName
 	hintService
 	hintKubeClient
 	hintKubeTrace
-	hintAPIServer
 	hintInformer
 	hintEviction
 	hintElection

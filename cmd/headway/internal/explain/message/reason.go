@@ -8,16 +8,17 @@ import (
 
 // The reasons other than a rate for which a service answers 429.
 const (
-	AzureLock = "a locked Azure resource"
-	Locked    = "another operation on the same resource"
-	DiskFull  = "a full disk"
-	NoMemory  = "a lack of memory"
-	NoCredit  = "the account's credit or plan"
-	TooLarge  = "the size of one request"
-	TooMuch   = "a limit on how much is stored"
-	Blocked   = "a suspended account"
-	Standby   = "a health check's answer"
-	Webhook   = "an admission webhook's refusal"
+	AzureLock   = "a locked Azure resource"
+	Locked      = "another operation on the same resource"
+	DiskFull    = "a full disk"
+	NoMemory    = "a lack of memory"
+	NoCredit    = "the account's credit or plan"
+	TooLarge    = "the size of one request"
+	TooMuch     = "a limit on how much the account may have"
+	Blocked     = "a suspended account"
+	Unavailable = "a service that is closed for now"
+	Standby     = "a health check's answer"
+	Webhook     = "an admission webhook's refusal"
 )
 
 type reason struct {
@@ -41,10 +42,12 @@ var reasons = sync.OnceValue(func() []reason {
 				`(credits?|balance) (\w+ ){0,3}(too low|depleted|exhausted|used up|insufficient|run out|expired)|billing[ _](hard[ _]limit|not[ _]active|is not enabled)|`+
 				`spend(ing)? (limit|cap)|payment (is )?(required|overdue)|budget (has been |is )?exceeded|exceeded (\w+ )?budget|(trial|subscription) (has )?(expired|ended)`),
 		is(Blocked, "account", `account (\w+ ){0,2}(suspended|deactivated|disabled|banned|not active)`),
-		is(TooLarge, "large", `(request|payload|message|body|entity|batch) (is )?too large|larger than max`),
-		is(TooMuch, "series stream maximum",
-			`series limit|max.series|(active )?streams? limit|maximum (number of )?active (streams|series)|maximum (allowed )?number of (\w+ )?(projects|indexes|documents|users|objects|instances|keys|records)`),
+		is(TooLarge, "large big long size", `(request|payload|message|body|entity|batch|file|document|prompt|query) (is )?too (large|big|long)|larger than max|`+
+			`size (\w+ ){0,2}(exceeds|exceeded)|exceeds (\w+ ){0,3}size`),
+		is(TooMuch, "series stream maximum pu cores",
+			`quota.{0,80}([cgt]pus?|cores)\b|([cgt]pus?|cores) quota|series limit|max.series|(active )?streams? limit|maximum (number of )?active (streams|series)|maximum (allowed )?number of (\w+ )?(projects|indexes|documents|users|objects|instances|keys|records)`),
 		is(Locked, "lock progress", `(resource|file|object|state|index|it) is (\w+ )?locked|(another|conflicting) (\w+ )?(operation|update|deployment|request) (\w+ ){0,4}in progress`),
+		is(Unavailable, "maintenance read", `(under|in|for|scheduled|undergoing) maintenance|maintenance mode|read.only mode`),
 		is(Standby, "health probe", `sys/health|probe failed with statuscode: 429`),
 	}
 })
@@ -85,4 +88,20 @@ func Reason(text string) string {
 	}
 	rest, _, _ = strings.Cut(rest, ". ")
 	return strings.ToValidUTF8(strings.Trim(before+text[at[0]:at[1]]+rest, " ,.:"), "")
+}
+
+// remark matches what follows a 429 or its name, directly or in a field of the answer.
+var remark = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(?:\b429\b\)?(?: too many requests(?: \(429\))?)?(?::| -) |\b429\b.*?\b(?:message|reason|detail|description)["']?(?:: ?|=>?)["'])` +
+		`([a-z][^"'{}<>\[\]]{10,200})`)
+})
+
+// Remark returns the words that come with a 429 whose reason isn't known, or "".
+func Remark(text string) string {
+	for _, match := range remark().FindAllStringSubmatch(text, 4) {
+		if words := strings.Trim(match[1], " .,:"); strings.Count(words, " ") >= 2 && !strings.Contains(strings.ToLower(words), "too many requests") {
+			return words
+		}
+	}
+	return ""
 }

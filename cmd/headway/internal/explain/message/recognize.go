@@ -56,8 +56,12 @@ func (l *line) limiter() Event {
 // rejection recognises a 429 that the line shows to be the apiserver's.
 func (l *line) rejection() Event {
 	const any429 = markTooMany | mark429 | markShed
-	if l.has(markBudget) && (l.mentions(hintEviction) || l.contains("violate")) {
+	if l.has(markBudget) && (l.mentions(hintEviction) || l.contains("violate") || l.contains("not enough")) {
 		return Event{Kind: EvictionBlocked, Detail: Budget, Operation: eviction()}
+	}
+	// kubectl's drain retries an eviction until its time is up only after a 429.
+	if l.has(markDrainTimeout) && l.contains("error when evicting") {
+		return Event{Kind: EvictionBlocked, Operation: eviction()}
 	}
 	if !l.has(any429 | markRetryAfter) {
 		return Event{}

@@ -63,7 +63,7 @@ func (f *Finder) FromInformer(s string) bool {
 // Retries reports whether a decoded line says that its program tries the call again.
 func Retries(s string) bool {
 	lower := strings.ToLower(s)
-	return containsAny(lower, "will retry", "retrying", "backing off", "sleeping", "will try again", "trying again", "will be retried") &&
+	return containsAny(lower, "will retry", "retrying", "backing off", "sleeping", "will try again", "trying again", "will be retried", "'ll retry", "will back off") &&
 		!containsAny(lower, "not retrying", "giving up", "gave up", "after retrying", "before retrying", "try retrying", "by retrying", "stop retrying",
 			"max retries", "retries exceeded", "maximum number of", "dropp", "final error")
 }

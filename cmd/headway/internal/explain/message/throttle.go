@@ -19,22 +19,10 @@ func (l *line) throttle() Event {
 	if reason := l.otherReason(claimed); reason != "" {
 		return Event{Kind: Foreign429, Detail: reason, Open: true}
 	}
-	sender := l.limit
-	if sender == nil {
-		sender = l.hint(hintCloud | hintService)
-	}
-	if sender == nil && Host(l.text) == "" {
-		sender = l.hint(hintCloudName)
-	}
-	if sender == nil {
-		return l.unlistedThrottle(claimed, verb)
-	}
-	// The next lines may hold the counts, or another reason.
-	e := Event{Kind: CloudThrottled, Detail: sender.owner, Open: true}
-	if sender.mark&(markService|hintService) != 0 {
-		e.Kind = APIThrottled
-	}
+	e := throttledBy(l.sender())
 	switch e.Detail {
+	case "":
+		return l.unlistedThrottle(claimed, verb)
 	case AWS, AWSRetries:
 		e.Operation, e.Open = awsOperation(l.text), false
 	case Azure:
@@ -43,6 +31,51 @@ func (l *line) throttle() Event {
 		}
 	}
 	return e
+}
+
+// throttledBy is open, since the next lines may hold the counts, or another reason.
+func throttledBy(sender string) Event {
+	switch sender {
+	case AWS, AWSRetries, Azure, AzureOwn, Google, OtherCloud:
+		return Event{Kind: CloudThrottled, Detail: sender, Open: true}
+	}
+	return Event{Kind: APIThrottled, Detail: sender, Open: true}
+}
+
+// WithSender gives a throttle whose text names no sender the one that the lines
+// before it name, such as the frames of a traceback.
+func (f *Finder) WithSender(e Event, text, before string) Event {
+	l := line{text: before, finder: f}
+	switch row := l.hint(hintKubeClient | hintCloud | hintService); {
+	case row == nil || row.owner == OtherService || Host(text) != "":
+		return e
+	case row.mark != hintKubeClient:
+		return throttledBy(row.owner)
+	case e.Kind == Unexplained429:
+		return Event{Kind: RejectedUnnamed, Detail: Overload, Open: true}
+	}
+	return e
+}
+
+// sender returns whose limit the line speaks of, or "" if it isn't in the table.
+func (l *line) sender() string {
+	if l.limit != nil {
+		if l.limit.owner == AWS && containsAny(l.text, "Microsoft.", "com.microsoft.", "com.azure.") {
+			return Azure // some of its exceptions have the same names
+		}
+		return l.limit.owner
+	}
+	row := l.hint(hintCloud | hintService)
+	if row == nil && Host(l.text) == "" {
+		if l.hasBareClass("TooManyRequestsException") {
+			return AWS
+		}
+		row = l.hint(hintName)
+	}
+	if row == nil {
+		return ""
+	}
+	return row.owner
 }
 
 // claim returns what the line says of a throttled call.
@@ -93,7 +126,7 @@ func (l *line) unlistedThrottle(claimed claim, verb string) Event {
 	}
 	host := Host(l.text)
 	switch {
-	case isAPIServer(host), host == "" && l.mentions(hintAPIServer):
+	case isAPIServer(host), host == "" && containsAny(strings.ToLower(l.text), "kube-apiserver", "kubernetes api", "k8s api"):
 		return Event{Kind: RejectedUnclear, Detail: Overload}
 	case host != "":
 		e.Operation = Operation{Verb: verb, Resource: host}
@@ -106,7 +139,7 @@ func (l *line) unlistedThrottle(claimed claim, verb string) Event {
 		return Event{Kind: RejectedUnclear, Detail: Overload, Operation: statusOperation(l.text)}
 	case field(l.text, "code") == "TooManyRequests", field(l.text, "Code") == "TooManyRequests", field(l.text, "CODE") == "TooManyRequests":
 		return Event{Kind: CloudThrottled, Detail: Azure, Open: true}
-	case l.bareAPIException():
+	case l.hasBareClass("ApiException"), l.hasBareClass("HttpOperationException"): // the Python and .NET clients
 		return Event{Kind: RejectedUnnamed, Detail: Overload, Open: true}
 	}
 	return e
@@ -117,15 +150,11 @@ func (l *line) isAboutKubernetes() bool {
 		containsAny(l.text, ".go:", "kube", "Kube", "k8s", "pod", "Pod", "namespace", "econcil", "Error from server", "configmap", "secret", " lease", "apiVersion")
 }
 
-// bareAPIException reports whether the line has an exception of the Python or
-// .NET client without its package. With another package, it is another API's.
-func (l *line) bareAPIException() bool {
-	for _, class := range [...]string{"ApiException", "HttpOperationException"} {
-		if at := strings.Index(l.text, class); at == 0 || at > 0 && !isWord(l.text[at-1]) && l.text[at-1] != '.' && l.text[at-1] != '\\' {
-			return true
-		}
-	}
-	return false
+// hasBareClass reports whether the line names an exception without a package.
+// With one, the same name may be any library's.
+func (l *line) hasBareClass(class string) bool {
+	at := strings.Index(l.text, class)
+	return at == 0 || at > 0 && !isWord(l.text[at-1]) && l.text[at-1] != '.' && l.text[at-1] != ':'
 }
 
 // Host returns the host that a line's call went to, or "". A link to advice doesn't count.

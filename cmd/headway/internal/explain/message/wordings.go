@@ -39,7 +39,9 @@ func wordings() []wording {
 		row(markCacheWarming, ")initializing"),
 		row(markServerStopping, "shutting down, please try again"),
 		row(markEventLimit, "limit reached on type "),
-		row(markBudget, "evict pod as it would violate", "s disruption budget", "violates a PDB", "more than one PodDisruptionBudget"),
+		row(markBudget, "evict pod as it would violate", "s disruption budget", "violates a PDB", "more than one PodDisruptionBudget",
+			"prevents pod eviction", "not enough pod disruption budget"),
+		row(markDrainTimeout, "global timeout reached"),
 		// Some tools word a refused eviction as a failed delete.
 		row(hintEviction, "evict", "Evict", "delete pod ", "deleting pod "),
 		// etcd's rpctypes, and what EKS adds to them.
@@ -49,7 +51,7 @@ func wordings() []wording {
 		// What a server writes about its requests and its load.
 		row(markAudit, "requestURI"),
 		row(markGKE, "protoPayload", "cloudaudit.googleapis", "cloud.audit.AuditLog", "io.k8s.core.", "io.k8s.apps.", "io.k8s.coordination."),
-		row(markAccess, " wrap.go:", "httplog.go:"),
+		row(markAccess, " wrap.go:", "httplog.go:", " panic.go:"),
 		row(markMetric, "apiserver_flowcontrol_", "apiserver_request_t", "rest_client_requests_total"),
 		row(markDump, "PriorityLevelName"),
 
@@ -86,7 +88,7 @@ func wordings() []wording {
 
 		// A line with one of these words, or with a noun and a verb, is read for its meaning.
 		row(markLimitWord, "throttl", "rate limit", "ratelimit", "rate-limit", "rate_limit", "too many", "toomany", "too_many", "slow down", "slowdown",
-			"slow_down", "too fast", "too quickly", "too frequent", "too often", "request rate", "flood", "limiting ", "rejected_execution", "rejectedexecution"),
+			"slow_down", "too fast", "too quickly", "too frequent", "too often", "request rate", "flood", "enhance your calm", "enhance_your_calm", "limiting ", "rejected_execution", "rejectedexecution"),
 		row(markLimitNoun, "limit", "quota", "rate", "throughput", " per ", "qps", " tps", "rps "),
 		row(markLimitVerb, "exceed", "reached", "exhausted", " hit", "surpassed", "breached", "violated", "too high", "over "),
 		row(markNoCredit, "insufficient_quota", "exceeded your current quota"),
@@ -95,7 +97,7 @@ func wordings() []wording {
 		// fabric8, the official Java, Python and .NET clients, kopf and kube-rs.
 		row(hintKubeClient, "KubernetesClientException", "io.kubernetes.client", "kubernetes.client.", "kubernetes_asyncio", "k8s.Autorest",
 			"k8s.KubernetesException", "at k8s.", "kopf.", "kube_runtime", "kube_client", "Api(ErrorResponse", "(ErrorResponse {", "Api(Status {", "(Status {",
-			"Kubeclient::", "@kubernetes/client-node", "lightkube", "kr8s.", "pykube", "X-Kubernetes-Pf", "x-kubernetes-pf", `"kind":"Status"`, ` "kubernetes_`, ` "kubectl_`),
+			"packages/kubernetes/", "Kubeclient::", "@kubernetes/client-node", "lightkube", "kr8s.", "pykube", "X-Kubernetes-Pf", "x-kubernetes-pf", `"kind":"Status"`, ` "kubernetes_`, ` "kubectl_`),
 		limitOf(Registry, hintService, "toomanyrequests", "TOOMANYREQUESTS", "pull image", "ErrImagePull", "/manifests/", "/blobs/sha256"),
 		limitOf(GitHub, hintService, "api.github.com", "githubusercontent.com", "docs.github.com", "GitHub API", "Github API", "GithubException", "kohsuke.github", "octokit"),
 		limitOf(ACME, hintService, "letsencrypt.org", "zerossl.com", "acme:error"),
@@ -103,11 +105,11 @@ func wordings() []wording {
 			"azure_", "cloud-provider-azure", "providers/Microsoft.", "Microsoft.Compute", "Microsoft.Network", "Microsoft.Storage", "Microsoft.Azure",
 			"Azure.RequestFailed", "com.azure.", "azure.core.", "OperationNotAllowed", "aka.ms/", "(TooManyRequests) ", "RESPONSE 429:", "HTTPStatusCode: 429",
 			"-- Original Error", "status 429 (429", "ManagedIdentity", "Microsoft.Rest.Azure", "ERROR: Too Many Requests(", "Code: 429 Message:",
-			".azure.com", ".core.windows.net", "KeyVault", "keyvault", "Key Vault", "CosmosException", "azure.cosmos"),
+			".azure.com", ".core.windows.net", "KeyVault", "keyvault", "Key Vault", "CosmosException", "azure.cosmos", "packages/azure/"),
 		limitOf(Google, hintCloud, "googleapi", "quota metric", "gce_", "google.api_core", "com.google.api", "429 RESOURCE_EXHAUSTED", `: "RESOURCE_EXHAUSTED"`, `:"RESOURCE_EXHAUSTED"`,
 			"'RESOURCE_EXHAUSTED'", "(gcloud.", "google.cloud", "com.google.cloud", "Google.Apis", "cloud.google.com", "ai.google.dev", "rateLimitExceeded", "RateLimitExceeded,"),
 		limitOf(AWS, hintCloud, "operation error ", ", request id: ", "amazonaws.com", "com.amazonaws", "software.amazon", "(Service: ", "botocore", "boto3",
-			"An error occurred (", "@aws-sdk", "aws-sdk", "Aws::", "Amazon.", "Request limit exceeded."),
+			"An error occurred (", "@aws-sdk", "aws-sdk", "Aws::", "AWSError", "Amazon.", "Request limit exceeded."),
 		limitOf(OtherCloud, hintCloud, "hcloud", "hetzner", "digitalocean", "linode", "oraclecloud", "api.cloudflare", "openstack", "scaleway",
 			"Hetzner", "DigitalOcean", "Linode", "aliyun", "tencentcloud", "TencentCloud", "huaweicloud", "cloud.ibm.com", "vultr", "oci.exceptions", "opc-request-id", "Opc request id", "OPC request ID"),
 		limitOf(Registry, hintService, "pulling", "Pulling", "to pull", "docker.io", "ghcr.io", "quay.io", "oci://"),
@@ -115,13 +117,14 @@ func wordings() []wording {
 		limitOf(AWS, hintCloud, ` "aws_`),
 		limitOf(Google, hintCloud, ` "google_`),
 		limitOf(GitHub, hintService, ` "github_`),
-		// A cloud's name alone counts only where the line has no host.
-		limitOf(Azure, hintCloudName, "Azure", " azure "),
-		limitOf(AWS, hintCloudName, "AWS", " aws ", "Route53", "Route 53", "CloudFormation", "CloudWatch", "EC2"),
-		limitOf(Google, hintCloudName, "GCP", "GCE", "Google"),
+		// A name alone counts only where the line has no host.
+		limitOf(Azure, hintName, "Azure", " azure "),
+		limitOf(AWS, hintName, "AWS", " aws ", "Route53", "Route 53", "CloudFormation", "CloudWatch", "EC2", "Rate exceeded"),
+		limitOf(Google, hintName, "GCP", "GCE", "Google Cloud"),
+		limitOf(GitHub, hintName, "GitHub", "Github"),
+		limitOf(Registry, hintName, "Docker Hub", "DockerHub"),
 		limitOf(OtherService, hintService, ".tf line "),
 		row(hintKubeTrace, "round_trippers", "Response Status: ", "apiserver"),
-		row(hintAPIServer, "kube-apiserver", "Kubernetes API", "kubernetes API", "kubernetes api", "k8s API", "K8s API", "k8s api"),
 		row(hintInformer, "reflector", "Reflector", "atch returned", "ailed to list *", "Failed to watch"),
 		// Azure's network provider answers 429 while another operation holds the resource.
 		row(markAzureLock, "DueToAnotherOperation", "AnotherOperationInProgress", "A retryable error occurred"),
