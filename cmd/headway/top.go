@@ -23,6 +23,7 @@ type topFlags struct {
 	source                proxy.Source
 	duration              time.Duration
 	output, print, client string
+	unseen                bool
 }
 
 func newTopCommand() *cobra.Command {
@@ -30,8 +31,9 @@ func newTopCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "top",
 		Short: "Show who is filling the apiserver now",
-		Long: `Top shows which priority levels of the apiserver are full, who fills them, and
-whose leases are at risk. It needs only a kubeconfig, and changes nothing.
+		Long: `Top shows which priority levels of the apiserver are full, who fills them, whose
+leases are at risk, and which objects are rewritten without end. It needs only a
+kubeconfig, and changes nothing.
 
 On a terminal it is a live view. With --for, --output or --print, or without a
 terminal, it takes a sample and prints the result.`,
@@ -49,7 +51,8 @@ terminal, it takes a sample and prints the result.`,
 	flags.DurationVar(&f.duration, "for", defaultSample, "sample for this `DURATION`, from 1s to 1h")
 	flags.StringVarP(&f.output, "output", "o", "text", "`format` of the report: text, json or html")
 	flags.StringVar(&f.print, "print", "", "print the YAML for `WHAT`: a \"fence\" around a client, protection for a \"lease\", or top's own \"role\"")
-	flags.StringVar(&f.client, "client", "", "print the fence or the lease for this `USER`, not for the one that the sample finds")
+	flags.StringVar(&f.client, "client", "", "print the fence or the lease for this `USER`, or for the group system:serviceaccounts:NAMESPACE, not for the one that the sample finds")
+	flags.BoolVar(&f.unseen, "unseen", false, "print the fence even if the sample can't confirm the name that --client gives")
 	// Registering fails only for a flag that doesn't exist.
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json", "html"}, cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("print", cobra.FixedCompletions([]string{"fence", "lease", "role"}, cobra.ShellCompDirectiveNoFileComp))
@@ -58,7 +61,8 @@ terminal, it takes a sample and prints the result.`,
 
 func runTop(cmd *cobra.Command, f topFlags) error {
 	given, out := cmd.Flags().Changed, cmd.OutOrStdout()
-	write, err := f.writer()
+	tell := func(message string) { cmd.PrintErrln("headway:", message) }
+	write, err := f.writer(tell)
 	switch {
 	case err != nil:
 		return err
@@ -68,6 +72,8 @@ func runTop(cmd *cobra.Command, f topFlags) error {
 		return errors.New("--print writes YAML, so it takes no --output")
 	case given("client") && (f.client == "" || f.print != "fence" && f.print != "lease"):
 		return errors.New("--client needs a user's name, and --print fence or --print lease")
+	case f.unseen && f.client == "":
+		return errors.New("--unseen needs --client")
 	case f.print == "role":
 		_, err := io.WriteString(out, top.Role())
 		return err
@@ -77,7 +83,7 @@ func runTop(cmd *cobra.Command, f topFlags) error {
 	if err != nil {
 		return err
 	}
-	sampler, err := top.Start(cluster.Config, top.Options{Flags: f.clusterArgs()})
+	sampler, err := top.Start(cluster.Config, top.Options{Flags: f.clusterArgs(), WatchObjects: f.print == "", Client: f.client, Progress: tell})
 	if err != nil {
 		return err
 	}
@@ -97,21 +103,25 @@ func runTop(cmd *cobra.Command, f topFlags) error {
 	return write(out, report)
 }
 
-func (f topFlags) writer() (func(io.Writer, *top.Report) error, error) {
-	manifest := func(plan func(*top.Report, string) (string, error)) func(io.Writer, *top.Report) error {
+func (f topFlags) writer(warn func(string)) (func(io.Writer, *top.Report) error, error) {
+	manifest := func(plan func(*top.Report) (top.Manifest, error)) func(io.Writer, *top.Report) error {
 		return func(w io.Writer, r *top.Report) error {
-			yaml, err := plan(r, f.client)
-			if err == nil {
-				_, err = io.WriteString(w, yaml)
+			m, err := plan(r)
+			if err != nil {
+				return err
 			}
+			if m.Warning != "" {
+				warn(m.Warning)
+			}
+			_, err = io.WriteString(w, m.YAML)
 			return err
 		}
 	}
 	switch {
 	case f.print == "fence":
-		return manifest((*top.Report).Fence), nil
+		return manifest(func(r *top.Report) (top.Manifest, error) { return r.Fence(f.client, f.unseen) }), nil
 	case f.print == "lease":
-		return manifest((*top.Report).ProtectLeases), nil
+		return manifest(func(r *top.Report) (top.Manifest, error) { return r.ProtectLeases(f.client) }), nil
 	case f.print != "" && f.print != "role":
 		return nil, fmt.Errorf("--print is %q: want fence, lease or role", f.print)
 	case f.output == "text":

@@ -42,7 +42,7 @@ func TestTopJSONHasItsPromisedFields(t *testing.T) {
 	if err := json.Unmarshal([]byte(stdout), &fields); err != nil || status != 0 || stderr != "" {
 		t.Fatalf("status %d, stderr %q, JSON error %v", status, stderr, err)
 	}
-	for key, want := range map[string]string{"cause": `"none"`, "levels": "[]", "clients": "[]"} {
+	for key, want := range map[string]string{"cause": `"none"`, "levels": "[]", "clients": "[]", "operations": "[]", "objects": "[]"} {
 		if got := string(fields[key]); got != want {
 			t.Errorf("%s is %s, want %s", key, got, want)
 		}
@@ -62,6 +62,7 @@ func TestTopRefusesBadInputInOneLine(t *testing.T) {
 		"--print fence -o json":     "takes no --output",
 		"--client ann":              "--print fence or --print lease",
 		"--print role --client ann": "--print fence or --print lease",
+		"--print fence --unseen":    "--unseen needs --client",
 		"--context b":               `no context "b"`,
 	} {
 		stdout, stderr, status := topAgainst(t, strings.Replace(server.URL, "//", "//ann:secret@", 1), strings.Fields(args)...)

@@ -23,7 +23,6 @@ import (
 
 	"github.com/headway/headway/e2e/cluster"
 	"github.com/headway/headway/e2e/scenario"
-	"github.com/headway/headway/internal/top"
 )
 
 const namespace = "shop"
@@ -47,6 +46,8 @@ spec:
     resourceRules: [{verbs: ["*"], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true}]
     nonResourceRules: [{verbs: ["*"], nonResourceURLs: ["*"]}]
 `
+
+const oneQueue = "{type: Queue, queuing: {queues: 1, handSize: 1, queueLengthLimit: 200}}"
 
 func must[T any](v T, err error) func(testing.TB) T {
 	return func(t testing.TB) T {
@@ -150,13 +151,56 @@ func (s site) top(as *rest.Config, args ...string) string {
 	return must(s.run(as, "", headway, append([]string{"top"}, args...)...))(s)
 }
 
+// A report is the documented fields of top's JSON that these tests read.
+type report struct {
+	Cause          string
+	Verdict        finding
+	LesserFindings []finding
+	Levels         []struct {
+		Name string
+		Full bool
+	}
+	Clients            []client
+	LeasesAtRisk       []struct{ User string }
+	RejectedOperations []struct{ Operation string }
+	Operations         []operation
+	Objects            []struct {
+		Name, Namespace, Resource string
+		PerSecond                 float64
+		Fields, Managers          []string
+	}
+	Notes       []string
+	MissingRole string
+
+	json string
+}
+
+type finding struct {
+	Cause, Title, Explanation, Culprit string
+	ThinEvidence                       bool
+}
+
+type client struct {
+	User, Level string
+	Operations  []string
+}
+
+type operation struct {
+	Verb, Resource string
+	Code           int
+	PerSecond      float64
+}
+
 // report runs top, and fails the test unless its verdict is the given one.
-func (s site) report(as *rest.Config, cause top.Cause, culprit string, args ...string) (r top.Report) {
+func (s site) report(as *rest.Config, cause, culprit string, args ...string) (r report) {
 	s.Helper()
+	began := time.Now()
 	out := s.top(as, append(args, "--output", "json")...)
 	if err := json.Unmarshal([]byte(out), &r); err != nil || r.Cause != cause || r.Verdict.Culprit != culprit {
 		s.Fatalf("want %s, blaming %q; JSON error %v:\n%s", cause, culprit, err, out)
 	}
+	r.json = out
+	s.Logf("%s after %v: %s. %s", cause, time.Since(began).Round(100*time.Millisecond), r.Verdict.Title, r.Verdict.Explanation)
 	return r
 }
 
@@ -183,6 +227,15 @@ func (s site) repeat(workers int, op scenario.Op) {
 				}
 			}
 		})
+	}
+}
+
+// every returns an op that starts at most once in each period.
+func every(period time.Duration, op scenario.Op) scenario.Op {
+	return func(ctx context.Context, i int) error {
+		next := time.After(period)
+		defer func() { <-next }()
+		return op(ctx, i)
 	}
 }
 

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headway/headway/e2e/cluster"
-	"github.com/headway/headway/internal/top"
 )
 
 // The stages share a cluster, and each leaves it ready for the next.
@@ -19,8 +18,13 @@ func TestTopTellsIncidentsApart(t *testing.T) {
 	s := newSite(t, cluster.Options{})
 	s.stage("it needs its role and no more", needsItsRole)
 	s.stage("an idle server shows nothing", idleShowsNothing)
+	s.stage("a busy server is healthy, and its operations are listed", busyIsHealthy)
+	s.stage("an exempt flood is named, and gets no fence", exemptFloodIsNamed)
+	s.stage("hot loops are found", hotLoopsAreFound)
 	s.stage("a slow webhook is no client's fault", slowWebhookBlamesNobody)
 	s.stage("a flood is named, and the printed fixes keep a lease", floodIsNamedAndFixed)
+	s.stage("a fleet is named, and its fence keeps a lease", fleetIsNamedAndFenced)
+	s.stage("copies of top are no load", topsAreNoLoad)
 	s.stage("its own requests may be rejected", survivesRejection)
 }
 
@@ -36,11 +40,11 @@ func needsItsRole(s site) {
 }
 
 func idleShowsNothing(s site) {
-	r := s.report(s.Nobody(), top.None, "", "--for", "3s")
-	if len(r.Levels) < 8 || r.Levels[0].Full || len(r.Leases) > 0 || len(r.Notes) > 0 || r.MissingRole != "" || r.Verdict.Thin {
-		s.Errorf("got %+v", r)
+	r := s.report(s.Nobody(), "none", "", "--for", "3s")
+	if len(r.Levels) < 8 || r.Levels[0].Full || len(r.LeasesAtRisk) > 0 || len(r.Notes) > 0 || r.MissingRole != "" || r.Verdict.ThinEvidence {
+		s.Errorf("got %s", r.json)
 	}
-	if slices.ContainsFunc(r.Clients, func(c top.Client) bool { return c.User == "nobody" }) {
+	if slices.ContainsFunc(r.Clients, func(c client) bool { return c.User == "nobody" }) {
 		s.Errorf("top lists itself: %+v", r.Clients)
 	}
 }
@@ -48,18 +52,18 @@ func idleShowsNothing(s site) {
 func slowWebhookBlamesNobody(s site) {
 	s.slowWrites(1200 * time.Millisecond)
 	s.repeat(8, s.creates(s.User()))
-	if r := s.report(s.Nobody(), top.SlowWebhook, ""); !strings.Contains(r.Verdict.Title, "admit.headway.test") || r.Levels[0].Full {
-		s.Errorf("got %+v", r)
+	if r := s.report(s.Nobody(), "slow-webhook", ""); !strings.Contains(r.Verdict.Title, "admit.headway.test") || r.Levels[0].Full {
+		s.Errorf("got %s", r.json)
 	}
 	// Nor is it the client's fault once the webhook has filled a level.
-	s.apply(fmt.Sprintf(tightLevel, "{type: Queue, queuing: {queues: 1, handSize: 1, queueLengthLimit: 200}}"))
-	if r := s.report(s.Nobody(), top.SlowWebhook, ""); !r.Levels[0].Full || len(r.Lesser) == 0 || r.Lesser[0].Culprit != "" {
-		s.Errorf("got %+v", r)
+	s.apply(fmt.Sprintf(tightLevel, oneQueue))
+	if r := s.report(s.Nobody(), "slow-webhook", ""); !r.Levels[0].Full || len(r.LesserFindings) == 0 || r.LesserFindings[0].Culprit != "" {
+		s.Errorf("got %s", r.json)
 	}
 }
 
 func floodIsNamedAndFixed(s site) {
-	s.apply(fmt.Sprintf(tightLevel, "{type: Queue, queuing: {queues: 1, handSize: 1, queueLengthLimit: 200}}"))
+	s.apply(fmt.Sprintf(tightLevel, oneQueue))
 	s.slowWrites(200 * time.Millisecond)
 	victim := s.elect(s.Other())
 	// Three seats serve at most 15 a second, so a request waits at least 8 s.
@@ -72,25 +76,27 @@ func floodIsNamedAndFixed(s site) {
 	}
 	s.repeat(1, ask)
 
-	r := s.report(s.Nobody(), top.LevelFull, "user") // from the default sample, of 5 s
+	r := s.report(s.Nobody(), "level-full", "user") // from the default sample, of 5 s
 	if c := r.Clients[0]; r.Levels[0].Name != "tenants" || c.User != "user" || c.Operations[0] != "create configmaps" ||
-		len(r.Leases) == 0 || r.Leases[0].User != "other" {
-		s.Fatalf("got %+v", r)
+		len(r.LeasesAtRisk) == 0 || r.LeasesAtRisk[0].User != "other" {
+		s.Fatalf("got %s", r.json)
 	}
 	// A short sample can fall between two calls of one Pod, so another asks out of step.
 	s.repeat(1, ask)
 	s.awaitLoss(victim)
 
 	monitor := must(s.CertUser("monitor", "system:monitoring"))(s)
-	if r := s.report(monitor, top.LevelFull, "", "--for", "3s"); r.Levels[0].Name != "tenants" || r.MissingRole != top.Role() {
+	if r := s.report(monitor, "level-full", "", "--for", "3s"); r.Levels[0].Name != "tenants" || r.MissingRole != s.top(monitor, "--print", "role") {
 		s.Errorf("system:monitoring got %+v", r)
 	}
 
 	fence, protection := s.top(s.Nobody(), "--print", "fence", "--for", "1s"), s.top(s.Nobody(), "--print", "lease", "--for", "1s")
+	s.refusesFence("operators", "is a group")
+	s.refusesFence("tenant-9", "shows no request")
 	s.apply(fence)
 	victim = s.elect(s.Other())
 	bystander, flooder := s.elect(s.Tenant(0)), s.elect(s.User())
-	if r := s.report(s.Nobody(), top.LevelFull, "user", "--for", "7s"); !strings.HasPrefix(r.Levels[0].Name, "headway-fence-user-") {
+	if r := s.report(s.Nobody(), "level-full", "user", "--for", "7s"); !strings.HasPrefix(r.Levels[0].Name, "headway-fence-user-") {
 		s.Errorf("the flood isn't behind the fence: %+v", r.Levels)
 	}
 	if kept := flooder.Stop(); !kept.Kept || kept.Renewals == 0 {
@@ -125,12 +131,19 @@ func survivesRejection(s site) {
 	}
 }
 
-func TestTopWithoutPriorityAndFairness(t *testing.T) {
-	s := newSite(t, cluster.Options{Small: true})
+func TestTopWithoutNewerFeatures(t *testing.T) {
+	s := newSite(t, cluster.Options{Small: true, Flags: []string{"--feature-gates=WatchList=false"}})
+	s.stage("a loop is found without WatchList", func(s site) {
+		s.repeat(1, every(100*time.Millisecond, s.stamps(s.User(), "stamped", "stamper")))
+		if r := s.report(s.Other(), "hot-loop", ""); r.Objects[0].Name != "stamped" {
+			s.Errorf("got %s", r.json)
+		}
+	})
+	s.refusesFence("user", "priority and fairness is off")
 	s.slowWrites(400 * time.Millisecond)
 	s.repeat(20, s.creates(s.User()))
-	r := s.report(s.Other(), top.ServerFull, "", "--for", "3s")
-	if len(r.Levels) > 0 || r.Rejected[0].Operation != "POST configmaps" || len(r.Notes) != 1 || !strings.Contains(r.Notes[0], "is off") {
-		s.Errorf("got %+v", r)
+	r := s.report(s.Other(), "server-full", "", "--for", "3s")
+	if len(r.Levels) > 0 || r.RejectedOperations[0].Operation != "POST configmaps" || len(r.Notes) != 1 || !strings.Contains(r.Notes[0], "is off") {
+		s.Errorf("got %s", r.json)
 	}
 }

@@ -1,5 +1,5 @@
-# Everything that "headway top" reads. The dumps show every user's name and the
-# paths of their requests, but no object's content. To grant it:
+# What "headway top" reads. It shows every user's name and the paths of their
+# requests, and no content but that of Leases and ServiceAccounts. To grant it:
 #   kubectl create clusterrolebinding headway-top --clusterrole headway-top --user NAME
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -14,3 +14,11 @@ rules:
   - apiGroups: [flowcontrol.apiserver.k8s.io]
     resources: [flowschemas, prioritylevelconfigurations]
     verbs: [list]
+  # To check the name that --client gives.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get]
+  # To find hot loops. For another resource, top prints a role when it needs one.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [watch]

@@ -37,6 +37,8 @@ type Counters struct {
 	// Throttled counts the 429s that the server sent because it was full, with
 	// priority and fairness on or off. A blocked eviction is not among them.
 	Throttled map[Operation]float64
+	// Answered counts every request that has ended. Only [ParseScrape] fills it.
+	Answered map[Answer]float64
 	// Waits and Executions are the time in the queue and in a seat, by level.
 	Waits, Executions map[string]Timing
 	// Webhooks is the time in each admission webhook, by name.
@@ -130,22 +132,25 @@ func timing(name, label string, table func(*Metrics) map[string]Timing) reader {
 
 // IsMetric reports whether line is a sample that [ParseMetrics] reads. A caller
 // that streams a file need keep only these lines.
-func IsMetric(line []byte) bool {
-	end := bytes.IndexAny(line, "{ ")
-	return end > 0 && readerFor(string(line[:end])) != nil
-}
+func IsMetric(line []byte) bool { return readerFor(metricName(line)) != nil }
+
+// metricName returns "" for a line that is no sample.
+func metricName(line []byte) string { return string(line[:max(bytes.IndexAny(line, "{ "), 0)]) }
 
 // ErrNoMetrics is the error for text that has no sample about load.
 var ErrNoMetrics = errors.New("found none of an apiserver's metrics")
 
 // ParseMetrics reads Prometheus's text format, whole or filtered by grep. If a
 // series appears twice, as in two answers saved to one file, the later one counts.
-func ParseMetrics(text []byte) (*Metrics, error) {
+func ParseMetrics(text []byte) (*Metrics, error) { return parseMetrics(text, readerFor) }
+
+func parseMetrics(text []byte, readerFor func(name string) reader) (*Metrics, error) {
 	// An apiserver's answer is megabytes of histogram buckets. Only the few
 	// lines that matter go to the parser, which takes each as an untyped sample.
 	var kept bytes.Buffer
 	for line := range bytes.Lines(bytes.TrimPrefix(text, []byte("\ufeff"))) {
-		if line = bytes.TrimSpace(line); IsMetric(line) {
+		line = bytes.TrimSpace(line)
+		if readerFor(metricName(line)) != nil {
 			kept.Write(line)
 			kept.WriteByte('\n')
 		}
@@ -188,7 +193,7 @@ func ParseMetrics(text []byte) (*Metrics, error) {
 
 func newCounters() Counters {
 	return Counters{
-		Rejected: map[Rejection]float64{}, Throttled: map[Operation]float64{},
+		Rejected: map[Rejection]float64{}, Throttled: map[Operation]float64{}, Answered: map[Answer]float64{},
 		Waits: map[string]Timing{}, Executions: map[string]Timing{},
 		Webhooks: map[string]Timing{}, Etcd: map[string]Timing{},
 	}
@@ -201,6 +206,7 @@ func (c Counters) Since(earlier Counters) (Counters, bool) {
 	d := newCounters()
 	ok := countsSince(d.Rejected, c.Rejected, earlier.Rejected) &&
 		countsSince(d.Throttled, c.Throttled, earlier.Throttled) &&
+		countsSince(d.Answered, c.Answered, earlier.Answered) &&
 		timingsSince(d.Waits, c.Waits, earlier.Waits) &&
 		timingsSince(d.Executions, c.Executions, earlier.Executions) &&
 		timingsSince(d.Webhooks, c.Webhooks, earlier.Webhooks) &&

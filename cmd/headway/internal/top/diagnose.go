@@ -1,6 +1,7 @@
 package top
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -43,14 +44,19 @@ func (rec *recording) report(now time.Time) *Report {
 			APIServers: len(m.servers), Readings: len(rec.readings), Dumps: m.dumps,
 			Requests: m.total(func(traffic) bool { return true }).requests,
 		},
+		Operations: m.operations(), Objects: rec.hotObjects(), Timeline: rec.timeline(),
 		MissingRole: rec.missingRole(),
-		planner:     planner{rec.schemas, rec.levels, m},
 	}
 	d := diagnosis{m, rec, r}
 	d.addOwnLevel()
+	filledByTops := d.clearLevelsOfTops()
+	r.planner = planner{
+		schemas: rec.schemas, levels: rec.levels, measures: m,
+		state: r.Levels, fairnessOff: d.fairnessOff(), accounts: maps.Clone(rec.accounts),
+	}
 	r.Leases = m.leasesAtRisk(r.Levels)
 	r.problem = rec.problem()
-	r.Notes = d.notes()
+	r.Notes = slices.Concat(d.notes(filledByTops), rec.watchNotes())
 	findings := d.findings()
 	r.Verdict, r.Lesser, r.Cause = findings[0], findings[1:], findings[0].Cause
 	return r
@@ -86,6 +92,17 @@ func (d diagnosis) findings() []Finding {
 			list = append(list, b.finding)
 		}
 	}
+	if f, ok := d.exemptFlood(len(backends) > 0); ok {
+		// It can slow etcd and so fill any level. Only a level that a known client fills comes before it.
+		at := 0
+		for at < len(list) && list[at].Culprit != "" {
+			at++
+		}
+		list = slices.Insert(list, at, f)
+	}
+	if len(d.report.Objects) > 0 {
+		list = append(list, hotLoop(d.report.Objects))
+	}
 	if len(list) == 0 {
 		list = append(list, d.healthy())
 	}
@@ -119,13 +136,16 @@ func (d diagnosis) slowBackends() (list []backend) {
 
 // explains reports whether b, and not a client, is why the level is full.
 func (d diagnosis) explains(b backend, level string) bool {
-	all := d.total(func(t traffic) bool { return t.level == level })
+	all := d.total(inLevel(level))
 	writes := d.total(func(t traffic) bool { return t.level == level && t.isWrite() })
 	if b.finding.Cause == SlowWrites {
 		return 2*writes.stalledSeats > all.seats
 	}
 	// A milder delay is the cause only if the dumps show that no one client is.
-	if shared := len(d.usersOf(level)) > 1 && d.culprit(level) == ""; !shared && b.timing.Mean() < verySlowCall.Seconds() {
+	// Kubernetes' own controllers are many clients, although they are one group.
+	culprit := d.culprit(level)
+	shared := len(d.usersOf(level)) > 1 && (culprit == "" || isGroup(culprit) && isControlPlane(culprit))
+	if !shared && b.timing.Mean() < verySlowCall.Seconds() {
 		return false
 	}
 	// The metrics don't say which level a call came from. But if b fills this one,
@@ -135,19 +155,10 @@ func (d diagnosis) explains(b backend, level string) bool {
 		(b.finding.Cause != SlowWebhook || 2*writes.seats >= all.seats)
 }
 
-// culprit returns the user who has at least a third of the level's demand and
-// twice as much as anyone else, or "".
+// culprit returns the user or group that fills the level, or "". What copies of
+// top send counts in the whole, or a light client beside them would get the blame.
 func (d diagnosis) culprit(level string) string {
-	users := d.usersOf(level)
-	top := heaviest(users, 2)
-	if len(top) == 0 {
-		return ""
-	}
-	first := users[top[0]].weight()
-	if 3*first < d.total(func(t traffic) bool { return t.level == level }).weight() || len(top) == 2 && first < 2*users[top[1]].weight() {
-		return ""
-	}
-	return top[0]
+	return dominantClient(d.usersOf(level), d.total(inLevel(level)).plus(d.tops[level]))
 }
 
 func (d diagnosis) usersOf(level string) map[string]demand {
@@ -169,7 +180,7 @@ func (d diagnosis) addOwnLevel() {
 		}
 		levels, name := d.report.Levels, d.rec.levelName(uid)
 		if name == "" && d.dumps > 0 {
-			name = d.rec.snapshots[d.dumps-1].ownLevel
+			name = d.rec.snapshots[d.dumps-1].own.level
 		}
 		if name == "" && len(levels) > 0 && levels[0].Full {
 			return // most likely the same level

@@ -83,7 +83,7 @@ func TestCausesAreToldApart(t *testing.T) {
 			if !cmp.Equal(tc.want, got) || culprit != tc.culprit || r.Cause != got[0] {
 				t.Errorf("want %v, blaming %q:\n%s", tc.want, tc.culprit, text(t, r))
 			}
-			if _, err := r.Fence(""); (err == nil) != (tc.culprit != "") {
+			if _, err := r.Fence("", false); (err == nil) != (tc.culprit != "") {
 				t.Errorf("asking for a fence gave the error %v", err)
 			}
 		})
@@ -106,17 +106,24 @@ func TestTopLeavesItselfOut(t *testing.T) {
 }
 
 func TestControlPlaneIsFencedOnlyByName(t *testing.T) {
-	const user = "system:kube-controller-manager"
-	r := sample(t, func() *fakeServer {
-		s := floodedServer()
-		s.requests[0].user = user
-		return s
-	})
-	if _, err := r.Fence(""); err == nil || r.Verdict.Culprit != user || strings.Contains(text(t, r), "--print fence") {
-		t.Errorf("the error is %v, and the report:\n%s", err, text(t, r))
-	}
-	if _, err := r.Fence(user); err != nil {
-		t.Error(err)
+	for _, user := range []string{
+		"system:kube-controller-manager",
+		"system:node:worker-1",
+		"system:serviceaccount:kube-system:replicaset-controller",
+		"system:serviceaccount:kube-system:generic-garbage-collector",
+	} {
+		r := sample(t, func() *fakeServer {
+			s := floodedServer()
+			s.requests[0].user = user
+			return s
+		})
+		_, err := r.Fence("", false)
+		if err == nil || !strings.Contains(err.Error(), "part of Kubernetes") || r.Verdict.Culprit != user || strings.Contains(text(t, r), "--print fence") {
+			t.Errorf("the error is %v, and the report:\n%s", err, text(t, r))
+		}
+		if _, err := r.Fence(user, false); err != nil {
+			t.Error(err)
+		}
 	}
 }
 

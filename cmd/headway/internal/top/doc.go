@@ -2,9 +2,10 @@
 // itself. It only reads.
 //
 // A [Sampler] polls /metrics, the priority and fairness dumps and the flow-control
-// objects, and keeps a summary of each answer. [Sampler.Report] measures levels,
-// clients and leases from those summaries and diagnoses them. [Text], [JSON],
-// [HTML] and [Live] show the report.
+// objects, briefly watches the resources that are updated most, and keeps a summary
+// of each answer. [Sampler.Report] measures levels, clients, leases, operations and
+// objects from those summaries and diagnoses them. [Text], [JSON], [HTML] and
+// [Live] show the report.
 //
 // Metrics count every request but name no user. The dump names users but shows
 // only one moment. So the figures of a level are exact, and the ranking of

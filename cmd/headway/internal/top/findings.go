@@ -10,21 +10,25 @@ import (
 )
 
 func (d diagnosis) levelFull(l Level, culprit string) Finding {
-	f := Finding{Cause: LevelFull, Impact: impactOf(l), Culprit: culprit, Title: "The priority level " + quote(l.Name) + " is full"}
-	all, users := d.total(func(t traffic) bool { return t.level == l.Name }), d.usersOf(l.Name)
-	share := func(user string) string { return percent(float64(users[user].weight()) / float64(all.weight())) }
+	f := Finding{Cause: LevelFull, Impact: impactOf(l), Culprit: culprit, CulpritIsGroup: isGroup(culprit), Title: "The priority level " + quote(l.Name) + " is full"}
+	all, users := d.total(inLevel(l.Name)).plus(d.tops[l.Name]), d.usersOf(l.Name)
+	share := func(client string) string {
+		return percent(float64(d.total(sentBy(client, l.Name)).weight()) / float64(all.weight()))
+	}
 	var who string
 	switch {
 	case culprit != "":
-		f.Title += ", and " + quote(culprit) + " fills it"
-		operations := d.group(func(t traffic) (string, bool) { return t.operation(), t.level == l.Name && t.user == culprit })
-		who = fmt.Sprintf("In the sample, that user has %s of the seats in use or waited for", share(culprit))
-		if mostly := heaviest(operations, 1)[0]; mostly != "" {
-			who += ", mostly to " + mostly
+		f.Title += ", and " + clientName(culprit) + " fills it"
+		who = "In the sample, that user has "
+		if f.CulpritIsGroup {
+			who = fmt.Sprintf("In the sample, %s of that group have ", english.Count(members(users, culprit), "member"))
 		}
-		who += "."
+		who += share(culprit) + " of the seats in use or waited for" + d.mostly(sentBy(culprit, l.Name)) + "."
 		// Without rates, a slow webhook can't be ruled out.
 		f.Thin = all.requests < fewRequests || d.all.span == 0 || d.rec.needsLevelsDump()
+		if d.overstated(l.Name) {
+			f.Thin, who = true, who+" But the dumps show far more requests than the metrics do, so rows may be forged, or come from another apiserver."
+		}
 	case len(users) > 0:
 		top := heaviest(users, 1)[0]
 		who = fmt.Sprintf("No one client fills it: the sample has %s, and the heaviest, %s, has %s.", english.Count(len(users), "user"), quote(top), share(top))
@@ -40,15 +44,10 @@ func (d diagnosis) levelFull(l Level, culprit string) Finding {
 		f.Explanation += " This level is a fence, so no other client waits in it."
 	}
 
-	if culprit != "" && !isControlPlane(culprit) && !strings.HasPrefix(l.Name, fencePrefix) && !strings.HasPrefix(l.Name, leasePrefix) {
-		f.Fixes = d.printFix(f.Fixes, "Fence the client into a small level of its own, so that only it waits.", "fence", culprit, d.report.planner.fence)
-	}
-	f.Fixes = d.leaseFix(f.Fixes, l, culprit)
+	f.Fixes = d.leaseFix(d.fenceFix(l.Name, culprit), l, culprit)
 	switch {
 	case len(users) > 0:
-		f.Fixes = append(f.Fixes,
-			Fix{Text: "Have the client send less at once: fewer workers, and a watch in place of repeated lists."},
-			Fix{NeedsHeadway: true, Text: `Pace the client: kube.Wrap in a Go program, and "headway run" or the sidecar for any other.`})
+		f.Fixes = append(f.Fixes, sendLess()...)
 	case d.rec.forbidden(requestsDump):
 		f.Fixes = append(f.Fixes, Fix{Text: "To learn who fills it, ask for the role that reads the dumps.", Command: "headway top --print role"})
 	case len(d.rec.rejections()) > 0:
@@ -58,6 +57,15 @@ func (d diagnosis) levelFull(l Level, culprit string) Finding {
 		f.Fixes = append(f.Fixes, Fix{Text: "If the load is wanted and the server has CPU and memory to spare, raise the level's nominalConcurrencyShares."})
 	}
 	return f
+}
+
+// mostly returns ", mostly to patch pods", or "" if the dumps name no operation.
+func (d diagnosis) mostly(match func(traffic) bool) string {
+	operations := heaviest(d.group(func(t traffic) (string, bool) { return t.operation(), match(t) }), 1)
+	if len(operations) == 0 || operations[0] == "" {
+		return ""
+	}
+	return ", mostly to " + operations[0]
 }
 
 // levelHeld is the finding for a level that is full through no fault of its clients.
@@ -113,38 +121,6 @@ func (d diagnosis) leaseRisk(l Level) string {
 		rejected = "The server rejected " + english.Count(n, "lease call") + "."
 	}
 	return sentences(risk, rejected)
-}
-
-// leaseFix offers to protect the lease most at risk in l. The culprit's fence does that for its own.
-func (d diagnosis) leaseFix(fixes []Fix, l Level, culprit string) []Fix {
-	for _, lease := range d.report.Leases {
-		if lease.Level == l.Name && !strings.HasPrefix(l.Name, leasePrefix) && lease.User != culprit && lease.User != "" && !isControlPlane(lease.User) {
-			return d.printFix(fixes, "Move the leases of "+quote(lease.User)+" to a level of their own.", "lease", lease.User,
-				func(user string) (string, error) { return d.report.planner.protect([]string{user}) })
-		}
-	}
-	if len(d.report.Leases) == 0 && d.report.RejectedLeaseCalls > 0 && l.Rejected > 0 {
-		return append(fixes, Fix{
-			Text:    "The server doesn't say whose lease calls it rejected. If a program has lost its lease, move its leases to a level of their own:",
-			Command: d.command("--print", "lease", "--client", "USER") + " > lease.yaml",
-		})
-	}
-	return fixes
-}
-
-// command returns a line that runs top against the same cluster.
-func (d diagnosis) command(args ...string) string {
-	return shellLine(slices.Concat([]string{"headway", "top"}, d.rec.flags, args))
-}
-
-// printFix adds a fix that "headway top --print" writes, if there can be one.
-func (d diagnosis) printFix(fixes []Fix, text, what, user string, plan func(string) (string, error)) []Fix {
-	manifest, err := plan(user)
-	if err != nil {
-		return fixes
-	}
-	command := d.command("--print", what, "--client", user) + " > " + what + ".yaml"
-	return append(fixes, Fix{Text: text + " Read the file, then apply it with kubectl:", Command: command, Manifest: manifest})
 }
 
 // serverFull is the finding for 429s that come from no priority level.
@@ -230,11 +206,21 @@ func (d diagnosis) healthy() Finding {
 	if d.report.problem != "" {
 		f.Thin, f.Title = true, "Nothing showed trouble while the server answered"
 	}
-	f.Explanation += ` If a client is slow, it may be throttling itself: give its log to "headway explain".`
+	var unwatched string
+	if slices.ContainsFunc(d.rec.lastWatches(), func(w watch) bool { return w.err != nil }) {
+		f.Thin, unwatched = true, "A hot loop can't be ruled out: see the notes."
+	}
+	f.Explanation = sentences(f.Explanation, d.describeLoad(), unwatched,
+		`If a client is slow, it may be throttling itself: give its log to "headway explain".`)
 	return f
 }
 
-// isControlPlane reports whether fencing user in would slow the cluster itself.
-func isControlPlane(user string) bool {
-	return strings.HasPrefix(user, "system:") && !strings.HasPrefix(user, serviceAccountPrefix) && user != "system:anonymous"
+func quote(name string) string { return `"` + name + `"` }
+
+// percent never rounds a part up to the whole.
+func percent(share float64) string { return fmt.Sprintf("%d%%", int(100*share+1e-9)) }
+
+// sentences joins those that aren't empty.
+func sentences(list ...string) string {
+	return strings.Join(slices.DeleteFunc(list, func(s string) bool { return s == "" }), " ")
 }

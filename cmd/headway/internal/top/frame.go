@@ -15,7 +15,7 @@ func frame(r *Report, style Style, height int) []string {
 	line := func(code, text string) string { return style.paint(code, clip(mask.Printable(text), style.Width)) }
 	blank := []string{""}
 
-	tone := map[Impact]string{Failure: red, Delay: yellow, Harmless: green}[r.Verdict.Impact]
+	tone := map[Impact]string{Failure: red, Delay: yellow, Load: yellow, Harmless: green}[r.Verdict.Impact]
 	headline := string(r.Cause) + ": " + r.Verdict.Title + "."
 	if r.problem != "" {
 		tone, headline = red, r.problem
@@ -43,10 +43,10 @@ func frame(r *Report, style Style, height int) []string {
 	}
 	foot = append(foot, line(faint, "The users are a sample. Press q to quit, with the verdict and what to change."))
 
-	leases := leaseTable(r)
-	leases.Columns[0].Name = "Lease at risk"
-	parts := []table{levelTable(r.Levels), clientTable(r, 1), leases, rejectedTable(r.Rejected)}
-	parts[3].Columns[0].Name = "Rejected operation"
+	// The tables have no titles here, so the first header must say what each is.
+	objects, leases := objectTable(r.Objects, 1), leaseTable(r)
+	objects.Columns[0].Name, leases.Columns[0].Name = "Object in a loop", "Lease at risk"
+	parts := []table{levelTable(r.Levels), objects, clientTable(r, 1), leases, operationTable(r.Operations)}
 	if style.Width >= 70 {
 		parts[0] = withBars(parts[0])
 	}
@@ -70,7 +70,7 @@ func frame(r *Report, style Style, height int) []string {
 	return slices.Concat(head, body, padding, foot)[:height]
 }
 
-// share deals out the screen's lines among the tables, a row each in turn. The
+// share divides the screen's lines among the tables, a row each in turn. The
 // first table is the levels, and its idle ones get only what is left over.
 func share(parts []table, busyLevels, lines int) []int {
 	rows := make([]int, len(parts))

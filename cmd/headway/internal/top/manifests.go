@@ -5,31 +5,33 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"text/template"
-
-	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 const (
-	serviceAccountPrefix = "system:serviceaccount:"
-	fencePrefix          = "headway-fence-"
-	leasePrefix          = "headway-lease-"
-	// fenceShares is about 12 of a default server's 600 seats.
-	fenceShares = 5
-	// guessedPrecedence lies after the built-in leader election, and before every
-	// other built-in FlowSchema that matches whole groups.
-	guessedPrecedence = 300
+	fencePrefix = "headway-fence-"
+	leasePrefix = "headway-lease-"
 )
 
 //go:embed manifests.tmpl
 var manifestTemplates string
 
-func render(name string, data schemaSpec) string {
+// A schemaSpec is a FlowSchema and its level, which have the same name.
+type schemaSpec struct {
+	Name string
+	// The subject is a service account, a group or a user.
+	Namespace, Account, Group, User string
+	Precedence, Shares              int32
+}
+
+type watchRoleSpec struct{ Name, Group, Resource string }
+
+func render[T schemaSpec | watchRoleSpec](name string, data T) string {
 	// A Go string in ASCII is also a double-quoted YAML scalar, whatever it holds.
 	t := template.Must(template.New("").Funcs(template.FuncMap{"quote": strconv.QuoteToASCII}).Parse(manifestTemplates))
 	var b strings.Builder
@@ -37,163 +39,103 @@ func render(name string, data schemaSpec) string {
 	return b.String()
 }
 
-// Role returns the ClusterRole that allows everything that a [Sampler] reads.
+// Role returns the ClusterRole for a [Sampler]. It leaves out the right to watch
+// anything but Leases, since that is also the right to read every object.
 func Role() string { return render("role", schemaSpec{}) }
 
-// missingRole returns the whole role if any of it is missing. A part of it,
-// applied over the whole, would take the rest away from those who hold it.
+// missingRole returns the whole of [Role] if any of it is missing. A part of it,
+// applied over the whole, would take the rest away from those who hold it. For the
+// same reason, each resource to watch has a role of its own.
 func (rec *recording) missingRole() string {
+	var roles []string
+	lacksBase := false
 	for src := range sources {
-		if rec.forbidden(src) {
-			return Role()
+		lacksBase = lacksBase || rec.forbidden(src)
+	}
+	for _, w := range rec.lastWatches() {
+		switch res := w.resource; {
+		case statusOf(w.err) != http.StatusForbidden:
+		case res.isSecrets(): // the note says why
+		case res.isLeases():
+			lacksBase = true
+		default:
+			roles = append(roles, render("watch-role", watchRoleSpec{"headway-top-watch-" + res.String(), res.group, res.name}))
 		}
 	}
-	return ""
+	if lacksBase {
+		roles = slices.Insert(roles, 0, Role())
+	}
+	return strings.Join(roles, "---\n")
 }
 
-// Fence returns priority levels and FlowSchemas, in YAML, that confine user to a
-// few seats. If user is empty, it is the culprit.
-func (r *Report) Fence(user string) (string, error) {
-	if user != "" {
-		return r.planner.fence(user)
+// A Manifest is priority levels and FlowSchemas to apply.
+type Manifest struct {
+	YAML string
+	// Warning is set if the sample couldn't confirm the client's name.
+	Warning string
+}
+
+// Fence confines a user or group to a few seats. If client is empty, it is the
+// culprit. It fails if the fence would do nothing, or if the sample can't show
+// that it would work and unseen is false.
+func (r *Report) Fence(client string, unseen bool) (Manifest, error) {
+	if client != "" {
+		m, err := r.planner.fence(client)
+		if err == nil && m.Warning != "" && !unseen {
+			return Manifest{}, errors.New(m.Warning + ": run top while it sends, sample for longer with --for, or add --unseen")
+		}
+		return m, err
 	}
 	for _, f := range append([]Finding{r.Verdict}, r.Lesser...) {
-		if isControlPlane(f.Culprit) {
-			return "", fmt.Errorf("the heaviest client, %q, is part of Kubernetes: to fence it in all the same, name it with --client", f.Culprit)
-		} else if f.Culprit != "" {
-			return r.planner.fence(f.Culprit)
+		if f.Culprit == "" {
+			continue
 		}
+		if r.planner.overstated(r.planner.mainLevel(f.Culprit)) {
+			return Manifest{}, fmt.Errorf("the dumps blame %q, but the metrics don't confirm its load: sample for longer with --for, or name it with --client", f.Culprit)
+		}
+		m, err := r.planner.fence(f.Culprit)
+		if err == nil && isControlPlane(f.Culprit) {
+			return Manifest{}, fmt.Errorf("the heaviest client, %q, is part of Kubernetes or runs in kube-system: to fence it in all the same, name it with --client", f.Culprit)
+		}
+		return m, err
 	}
-	return "", fmt.Errorf("the sample blames no client (its verdict is %s): name one with --client", r.Cause)
+	return Manifest{}, fmt.Errorf("the sample blames no client (its verdict is %s): name one with --client", r.Cause)
 }
 
-// ProtectLeases returns priority levels and FlowSchemas, in YAML, that take the
-// user's lease calls out of other queues. If user is empty, they are for everyone
-// outside the control plane whose lease is at risk.
-func (r *Report) ProtectLeases(user string) (string, error) {
-	if user != "" {
-		return r.planner.protect([]string{user})
+// ProtectLeases takes the lease calls of a user or group out of other queues. If
+// client is empty, it does so for everyone outside the control plane whose lease
+// is at risk. Lease calls are too few to be sure of seeing, so a client that
+// wasn't seen gets a warning, and no error.
+func (r *Report) ProtectLeases(client string) (Manifest, error) {
+	if client != "" {
+		return r.planner.protect(client)
 	}
-	var users []string
+	var users, documents []string
 	for _, l := range r.Leases {
-		if l.User != "" && !isControlPlane(l.User) && !slices.Contains(users, l.User) {
-			users = append(users, l.User)
+		if l.User == "" || isControlPlane(l.User) || r.planner.isExempt(l.Level) || slices.Contains(users, l.User) {
+			continue
 		}
+		m, err := r.planner.protect(l.User)
+		if err != nil {
+			return Manifest{}, err
+		}
+		users, documents = append(users, l.User), append(documents, m.YAML)
 	}
 	if len(users) == 0 {
-		return "", errors.New("the sample shows no client's lease at risk: name its holder with --client")
+		return Manifest{}, errors.New("the sample shows no client's lease at risk: name its holder with --client")
 	}
-	return r.planner.protect(users)
+	return Manifest{YAML: strings.Join(documents, "---\n")}, nil
 }
 
-// A planner fits new FlowSchemas in among those that the cluster has.
-type planner struct {
-	schemas []flowcontrolv1.FlowSchema
-	levels  []flowcontrolv1.PriorityLevelConfiguration
-	*measures
+// isOurs reports whether top printed the FlowSchema or level of that name.
+func isOurs(name string) bool {
+	return strings.HasPrefix(name, fencePrefix) || strings.HasPrefix(name, leasePrefix)
 }
 
-type schemaSpec struct {
-	// Name is that of both the FlowSchema and its level.
-	Name string
-	// A subject is a service account, or else a user.
-	Namespace, Account, User string
-	Precedence, Shares       int32
-	Guessed                  bool
-}
-
-func (p planner) fence(user string) (string, error) {
-	spec, err := p.spec(user)
-	if err != nil {
-		return "", err
-	}
-	spec.Name, spec.Shares = fenceName(user), fenceShares
-	// A fence is never wider than the level that the client floods.
-	for _, flooded := range heaviest(p.group(func(t traffic) (string, bool) { return t.level, t.user == user }), 1) {
-		for _, l := range p.levels {
-			if limited := l.Spec.Limited; l.Name == flooded && limited != nil && limited.NominalConcurrencyShares != nil {
-				spec.Shares = max(min(spec.Shares, *limited.NominalConcurrencyShares), 1)
-			}
-		}
-	}
-	// Behind the fence, the client's own lease would wait for its flood.
-	protection, err := p.protect([]string{user})
-	return render("fence", spec) + "---\n" + protection, err
-}
-
-func (p planner) protect(users []string) (string, error) {
-	var documents []string
-	for _, user := range users {
-		spec, err := p.spec(user)
-		if err != nil {
-			return "", err
-		}
-		// Lower wins, so this comes before the user's fence.
-		spec.Name, spec.Precedence = objectName(leasePrefix, user), spec.Precedence-1
-		documents = append(documents, render("lease", spec))
-	}
-	return strings.Join(documents, "---\n"), nil
-}
-
-// spec returns the subject for user, and a precedence that beats every FlowSchema
-// that may now match it, with room for one more.
-func (p planner) spec(user string) (schemaSpec, error) {
-	spec := schemaSpec{User: user, Precedence: guessedPrecedence, Guessed: len(p.schemas) == 0}
-	if user == flowcontrolv1.NameAll {
-		return spec, errors.New(`a FlowSchema can't name the user "*": to it, that means everyone`)
-	}
-	if name, ok := strings.CutPrefix(user, serviceAccountPrefix); ok {
-		namespace, account, _ := strings.Cut(name, ":")
-		if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(account)) == 0 {
-			spec.Namespace, spec.Account = namespace, account
-		}
-	}
-	if spec.Guessed {
-		return spec, nil
-	}
-	seen := p.group(func(t traffic) (string, bool) { return t.schema, t.user == user })
-	spec.Precedence = flowcontrolv1.FlowSchemaMaxMatchingPrecedence - 1
-	for _, schema := range p.schemas {
-		_, matched := seen[schema.Name]
-		switch {
-		case !matched && !spec.mayMatch(schema):
-		case strings.HasPrefix(schema.Name, fencePrefix), strings.HasPrefix(schema.Name, leasePrefix):
-			// Ours don't count, so that printing again gives the same objects.
-		case schema.Name == "probes", schema.Spec.PriorityLevelConfiguration.Name == "leader-election":
-			// Health checks and the built-in leader election keep their place.
-		case schema.Spec.MatchingPrecedence <= 3: // 1 is reserved, and we need two
-			return spec, fmt.Errorf("no FlowSchema can come before %q, which matches %q at precedence %d", schema.Name, user, schema.Spec.MatchingPrecedence)
-		default:
-			spec.Precedence = min(spec.Precedence, schema.Spec.MatchingPrecedence-1)
-		}
-	}
-	return spec, nil
-}
-
-// mayMatch errs towards true, since the dump doesn't give a user's groups.
-func (s schemaSpec) mayMatch(schema flowcontrolv1.FlowSchema) bool {
-	groups := []string{flowcontrolv1.NameAll, "system:authenticated"}
-	if s.Account != "" {
-		groups = append(groups, "system:serviceaccounts", "system:serviceaccounts:"+s.Namespace)
-	}
-	for _, rule := range schema.Spec.Rules {
-		for _, subject := range rule.Subjects {
-			user, group, account := subject.User, subject.Group, subject.ServiceAccount
-			if user != nil && (user.Name == s.User || user.Name == flowcontrolv1.NameAll) ||
-				account != nil && account.Namespace == s.Namespace && (account.Name == s.Account || account.Name == flowcontrolv1.NameAll) ||
-				group != nil && (slices.Contains(groups, group.Name) || s.Account == "" && !strings.HasPrefix(group.Name, "system:")) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func fenceName(user string) string { return objectName(fencePrefix, user) }
-
-// objectName is a valid name that differs for each user, and hints at which.
-func objectName(prefix, user string) string {
-	hint := regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(strings.TrimPrefix(user, serviceAccountPrefix)), "-")
-	sum := sha256.Sum256([]byte(user))
+// objectName is a valid name that differs for each client, and hints at which.
+func objectName(prefix, client string) string {
+	hint := strings.TrimPrefix(strings.TrimPrefix(client, serviceAccountPrefix), accountGroupPrefix)
+	hint = regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(hint), "-")
+	sum := sha256.Sum256([]byte(client))
 	return prefix + strings.TrimLeft(fmt.Sprintf("%s-%x", strings.Trim(hint[:min(len(hint), 32)], "-"), sum[:3]), "-")
 }

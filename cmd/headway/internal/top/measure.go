@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
@@ -24,15 +23,20 @@ const (
 	// slowLease is a tenth of the 10 s that leader election allows a renewal.
 	slowLease = time.Second
 
-	mostRows, mostOperations = 20, 3
+	// A table has at most mostRows rows, and a cell lists at most mostListed names.
+	mostRows, mostListed = 20, 3
 )
 
-// measures is a recording added up.
+// measures holds the sums of a recording.
 type measures struct {
 	servers map[serverID]*tally
 	// all pools the servers' counts, which suits means but not rates.
-	all    tally
+	all tally
+	// demand leaves out what copies of top send. That is in tops, by level.
 	demand map[traffic]demand
+	tops   map[string]demand
+	// logins holds, for each user who runs top, one of its requests.
+	logins map[string]traffic
 	leases map[leaseCall]delay
 	dumps  int
 }
@@ -46,20 +50,25 @@ type tally struct {
 	rejectedSchemas map[string]map[string]float64
 	throttled       map[string]float64
 	leaseRejections float64
-	webhooks        map[string]flowcontrol.Timing
-	etcd            flowcontrol.Timing
+	// loadRejections leaves out the 429s to requests that top sends.
+	loadRejections float64
+	answered       map[flowcontrol.Answer]float64
+	webhooks       map[string]flowcontrol.Timing
+	etcd           flowcontrol.Timing
 }
 
 type levelTally struct {
 	limit, seats, waiting, rejected float64
-	queued                          int // readings with a queue
-	waits, executions               flowcontrol.Timing
+	// most is the largest number of seats and waiting requests in one reading.
+	most              float64
+	queued            int // readings with a queue
+	waits, executions flowcontrol.Timing
 }
 
 func newTally() tally {
 	return tally{
 		levels: map[string]levelTally{}, rejectedSchemas: map[string]map[string]float64{},
-		throttled: map[string]float64{}, webhooks: map[string]flowcontrol.Timing{},
+		throttled: map[string]float64{}, answered: map[flowcontrol.Answer]float64{}, webhooks: map[string]flowcontrol.Timing{},
 	}
 }
 
@@ -68,10 +77,11 @@ func (t *tally) add(r reading, ownLevel string) {
 	t.span += r.span
 	for name, o := range r.levels {
 		if name == ownLevel && o.Seats == 1 && o.Waiting == 0 {
-			o.Seats = 0 // the level is idle but for us
+			o.Seats = 0 // the one seat in use is that of our own request
 		}
 		l := t.levels[name]
 		l.limit, l.seats, l.waiting = o.Limit, l.seats+o.Seats, l.waiting+o.Waiting
+		l.most = max(l.most, o.Seats+o.Waiting)
 		if o.Waiting > 0 {
 			l.queued++
 		}
@@ -88,14 +98,16 @@ func (t *tally) add(r reading, ownLevel string) {
 		t.rejectedSchemas[key.Level][key.Schema] += n
 	}
 	for op, n := range r.counts.Throttled {
-		target := op.Resource + op.Subresource
-		if op.Resource != "" && op.Subresource != "" {
-			target = op.Resource + "/" + op.Subresource
+		t.throttled[operationName(op.Verb, op.Resource, op.Subresource)] += n
+		if !isLikeTops(op) {
+			t.loadRejections += n
 		}
-		t.throttled[strings.TrimSpace(op.Verb+" "+target)] += n
 		if op.Resource == "leases" && op.Verb != "LIST" && op.Verb != "WATCH" {
 			t.leaseRejections += n
 		}
+	}
+	for answer, n := range r.counts.Answered {
+		t.answered[answer] += n
 	}
 	for name, timing := range r.counts.Webhooks {
 		t.webhooks[name] = t.webhooks[name].Plus(timing)
@@ -140,6 +152,7 @@ func (rec *recording) measure() *measures {
 			m.leases[call] = m.leases[call].max(d)
 		}
 	}
+	m.setTopsAside(rec.snapshots)
 	return m
 }
 
@@ -190,7 +203,7 @@ func (t *tally) level(name string) Level {
 		l.Limit, l.Seats = 0, 0 // the server reports both, but this level takes no seats
 	}
 	if t.span > 0 {
-		l.RejectedPerSecond = sums.rejected / t.span.Seconds()
+		l.PerSecond, l.RejectedPerSecond = sums.executions.Count/t.span.Seconds(), sums.rejected/t.span.Seconds()
 	}
 	l.Full = l.Rejected >= fullRejections || l.WaitSeconds >= fullMeanWait.Seconds() ||
 		sums.queued >= fullReadings && 4*sums.queued >= 3*t.readings
@@ -228,6 +241,15 @@ func (m *measures) total(match func(traffic) bool) demand {
 	return m.group(func(t traffic) (string, bool) { return "", match(t) })[""]
 }
 
+// overstated reports whether the dumps show far more requests in a level than the
+// metrics ever did. The server doesn't escape a path in its dump, so a client can
+// add rows in another's name, but it can't add to the metrics.
+func (m *measures) overstated(level string) bool {
+	const chance = 10 // requests, by which two moments may differ
+	sums, counted := m.all.levels[level]
+	return counted && level != flowcontrolv1.PriorityLevelConfigurationNameExempt && m.mean(m.total(inLevel(level)).requests) > 2*sums.most+chance
+}
+
 func (m *measures) mean(sum int) float64 { return float64(sum) / float64(max(m.dumps, 1)) }
 
 // ranked returns up to n keys, those with the highest score first.
@@ -259,7 +281,7 @@ func (m *measures) clients() []Client {
 			User:  user,
 			Level: top(1, func(t traffic) string { return t.level })[0], Schema: top(1, func(t traffic) string { return t.schema })[0],
 			Seats: m.mean(d.seats), Waiting: m.mean(d.waiting), Share: float64(d.weight()) / float64(everyone.weight()),
-			Operations: top(mostOperations, traffic.operation),
+			Operations: top(mostListed, traffic.operation),
 		})
 	}
 	return clients

@@ -6,11 +6,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/headway/headway/cmd/headway/internal/mask"
 	"github.com/headway/headway/internal/english"
 )
 
 // notes says what the reader should know about the sample.
-func (d diagnosis) notes() (notes []string) {
+func (d diagnosis) notes(filledByTops []string) (notes []string) {
 	add := func(when bool, format string, args ...any) {
 		if when {
 			notes = append(notes, fmt.Sprintf(format, args...))
@@ -18,6 +19,10 @@ func (d diagnosis) notes() (notes []string) {
 	}
 	rec := d.rec
 	add(d.report.problem != "", "%s", d.report.problem)
+	add(rec.silence > 0, "The server didn't answer for the first %s, and top kept trying.", english.Duration(rec.silence))
+	for _, level := range filledByTops {
+		add(true, "Copies of top are most of the load in the level %s. Stop some of them.", quote(level))
+	}
 	add(d.fairnessOff(), "Priority and fairness is off, so the server has no levels and names no users.")
 	for _, lack := range []struct {
 		src  source
@@ -25,7 +30,7 @@ func (d diagnosis) notes() (notes []string) {
 	}{
 		{requestsDump, "Users and leases are unknown"},
 		{metrics, "Seat limits, webhooks and etcd are unknown"},
-		{flowSchemas, "A printed FlowSchema's precedence is a guess"},
+		{flowSchemas, "A printed FlowSchema has to come before all others"},
 	} {
 		switch err := rec.outcomes[lack.src].err; {
 		case lack.src != metrics && d.fairnessOff():
@@ -41,7 +46,7 @@ func (d diagnosis) notes() (notes []string) {
 
 	restarted := false
 	for id := range d.servers {
-		// The server's clock may be off, so also ask that the newcomer is the only one left.
+		// The server's clock may be off, so the new process must also be the only one that still answers.
 		restarted = restarted || len(d.servers) > 1 && d.replacedTheRest(id)
 	}
 	add(restarted, "The apiserver restarted during the sample. Rates leave the restart out.")
@@ -58,6 +63,9 @@ func (d diagnosis) notes() (notes []string) {
 	add(!hasUsers, "The dump has no column for users. Only a FlowSchema that tells flows apart by user names them.")
 	return notes
 }
+
+// errorText hides any credential that a plug-in or a gateway put in an error.
+func errorText(err error) string { return mask.Text(err.Error()) }
 
 // replacedTheRest reports whether the server started about when the sample did or
 // later, and no other answered after its first answer.

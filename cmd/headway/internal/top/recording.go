@@ -3,7 +3,6 @@ package top
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -11,7 +10,6 @@ import (
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 
 	"github.com/headway/headway/cmd/headway/internal/flowcontrol"
-	"github.com/headway/headway/cmd/headway/internal/mask"
 )
 
 // A recording is what the server has answered. It has no clock, lock or I/O.
@@ -19,6 +17,10 @@ type recording struct {
 	address string
 	flags   []string
 	from    time.Time
+
+	// answered is when the server first answered, and silence how long that took, if it was long.
+	answered time.Time
+	silence  time.Duration
 
 	outcomes  [sources]outcome
 	readings  []reading
@@ -29,6 +31,14 @@ type recording struct {
 
 	schemas []flowcontrolv1.FlowSchema
 	levels  []flowcontrolv1.PriorityLevelConfiguration
+	// accounts says whether a service account exists, for those that were looked up.
+	accounts  map[string]bool
+	lookingUp bool
+
+	// watches holds those that have ended, the oldest first.
+	watches []watch
+	// nextWatch is when each resource may be watched again. It is zero while a watch runs.
+	nextWatch map[resource]time.Time
 }
 
 // An outcome is how the requests for one source have gone.
@@ -67,7 +77,10 @@ type reading struct {
 }
 
 func newRecording(address string, flags []string, now time.Time) recording {
-	return recording{address: address, flags: flags, from: now, latest: map[serverID]baseline{}}
+	return recording{
+		address: address, flags: flags, from: now, latest: map[serverID]baseline{},
+		accounts: map[string]bool{}, nextWatch: map[resource]time.Time{},
+	}
 }
 
 // add records the answer for src, or the error in its place. It returns that
@@ -75,6 +88,9 @@ func newRecording(address string, flags []string, now time.Time) recording {
 func (rec *recording) add(src source, a answer, err error, now time.Time) error {
 	if err == nil {
 		err = rec.read(src, a)
+	}
+	if rec.answered.IsZero() && (err == nil || statusOf(err) == http.StatusTooManyRequests) {
+		rec.firstAnswer(now)
 	}
 	o := &rec.outcomes[src]
 	o.tries, o.err = o.tries+1, err
@@ -90,10 +106,18 @@ func (rec *recording) add(src source, a answer, err error, now time.Time) error 
 	return err
 }
 
+// firstAnswer notes a long silence, and forgets the tries that failed during it.
+func (rec *recording) firstAnswer(now time.Time) {
+	rec.answered = now
+	if silence := now.Sub(rec.from); silence >= longSilence {
+		rec.silence, rec.outcomes = silence.Round(time.Second), [sources]outcome{}
+	}
+}
+
 func (rec *recording) read(src source, a answer) error {
 	switch src {
 	case metrics:
-		m, err := flowcontrol.ParseMetrics(a.body)
+		m, err := flowcontrol.ParseScrape(a.body)
 		if err == nil {
 			rec.addReading(m, a)
 		}
@@ -139,7 +163,7 @@ func (rec *recording) addReading(m *flowcontrol.Metrics, a answer) {
 	rec.readings = append(rec.readings, r)
 }
 
-// asMetrics turns the dump of levels into the little of the metrics that it holds.
+// asMetrics returns the part of the metrics that the dump of levels also holds.
 func asMetrics(levels []flowcontrol.Level) *flowcontrol.Metrics {
 	m := &flowcontrol.Metrics{
 		Levels:   map[string]flowcontrol.Occupancy{},
@@ -159,7 +183,7 @@ func (rec *recording) forget(t time.Time) {
 	if t.Before(rec.from) {
 		return
 	}
-	rec.from = t
+	rec.from, rec.silence = t, 0
 	counted := metrics
 	if rec.needsLevelsDump() {
 		counted = levelsDump
@@ -167,6 +191,8 @@ func (rec *recording) forget(t time.Time) {
 	rec.readings = dropOld(rec.readings, rec.outcomes[counted].err == nil, func(r reading) bool { return r.at.Before(t) })
 	rec.snapshots = dropOld(rec.snapshots, rec.outcomes[requestsDump].err == nil, func(s snapshot) bool { return s.at.Before(t) })
 	rec.misses = dropOld(rec.misses, false, func(m miss) bool { return m.at.Before(t) })
+	// A watch is kept until the next one of its resource has had time to end.
+	rec.watches = slices.DeleteFunc(rec.watches, func(w watch) bool { return w.ended.Add(watchTime).Before(t) })
 	for id, b := range rec.latest {
 		if b.at.Before(t.Add(-time.Minute)) {
 			delete(rec.latest, id)
@@ -207,6 +233,13 @@ func (rec *recording) levelName(uid string) string {
 	return ""
 }
 
+func isExempt(levels []flowcontrolv1.PriorityLevelConfiguration, level string) bool {
+	return level == flowcontrolv1.PriorityLevelConfigurationNameExempt ||
+		slices.ContainsFunc(levels, func(l flowcontrolv1.PriorityLevelConfiguration) bool {
+			return l.Name == level && l.Spec.Type == flowcontrolv1.PriorityLevelEnablementExempt
+		})
+}
+
 // deleted reports whether l is gone. The metrics keep a level until the server restarts.
 func (rec *recording) deleted(l Level) bool {
 	return l.idle() && len(rec.levels) > 0 &&
@@ -224,39 +257,4 @@ func (rec *recording) rejections() (list []miss) {
 
 func (rec *recording) empty() bool {
 	return len(rec.readings)+len(rec.snapshots)+len(rec.rejections()) == 0
-}
-
-// enough reports whether a verdict is worth giving yet. Rates need two readings
-// of one apiserver, and without rates a slow webhook looks like a healthy server.
-func (rec *recording) enough(now time.Time) bool {
-	for src := range levelsDump {
-		if rec.outcomes[src].tries == 0 {
-			return false
-		}
-	}
-	const patience = 8 // tries, which is enough to meet one of several apiservers twice
-	return slices.ContainsFunc(rec.readings, func(r reading) bool { return r.span > 0 }) ||
-		rec.outcomes[metrics].tries+rec.outcomes[levelsDump].tries >= patience ||
-		rec.unavailable(metrics) && rec.unavailable(levelsDump) ||
-		rec.report(now).Cause != None
-}
-
-// failure returns an error, on one line, if there will be nothing to report.
-func (rec *recording) failure() error {
-	if !rec.unavailable(metrics) || !rec.unavailable(requestsDump) || !rec.empty() {
-		return nil
-	}
-	src := metrics
-	if statusOf(rec.outcomes[metrics].err) == http.StatusNotFound && statusOf(rec.outcomes[requestsDump].err) != http.StatusNotFound {
-		src = requestsDump
-	}
-	err := rec.outcomes[src].err
-	text := fmt.Sprintf("can't read %s from the server at %s: %v", src.path(), rec.address, err)
-	switch statusOf(err) {
-	case http.StatusUnauthorized:
-		text = fmt.Sprintf("the server at %s refused the credentials (401): log in again, or check the kubeconfig", rec.address)
-	case http.StatusForbidden:
-		text += `; "headway top --print role" prints the role that this needs`
-	}
-	return errors.New(mask.Text(text))
 }

@@ -1,6 +1,9 @@
 package top
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // A Cause is what holds requests up.
 type Cause string
@@ -8,6 +11,8 @@ type Cause string
 // The causes. docs/top.md says what shows each.
 const (
 	LevelFull   Cause = "level-full"
+	ExemptFlood Cause = "exempt-flood"
+	HotLoop     Cause = "hot-loop"
 	ServerFull  Cause = "server-full"
 	SlowWebhook Cause = "slow-webhook"
 	SlowEtcd    Cause = "slow-etcd"
@@ -18,10 +23,11 @@ const (
 // An Impact is what a finding does to clients.
 type Impact string
 
-// The impacts, as in the report of "headway explain".
+// The impacts. Load is work for the server that may not have delayed anyone yet.
 const (
 	Failure  Impact = "failure"
 	Delay    Impact = "delay"
+	Load     Impact = "load"
 	Harmless Impact = "harmless"
 )
 
@@ -35,12 +41,16 @@ type Report struct {
 	Levels  []Level  `json:"levels"`
 	Clients []Client `json:"clients"`
 	Leases  []Lease  `json:"leasesAtRisk"`
-	// RejectedLeaseCalls is all that shows of a lease whose calls never get into a queue.
+	// RejectedLeaseCalls counts 429s to lease calls. The dumps never show those, so their users are unknown.
 	RejectedLeaseCalls int `json:"rejectedLeaseCalls"`
 	// Rejected is the 429s that the server counted during the sample.
 	Rejected []Rejected `json:"rejectedOperations,omitempty"`
-	Notes    []string   `json:"notes,omitempty"`
-	// MissingRole is a ClusterRole, in YAML, for what the server refused to show.
+	// Operations has the most frequent first, and Objects the one that is rewritten most.
+	Operations []Operation `json:"operations"`
+	Objects    []Object    `json:"objects"`
+	Timeline   []Point     `json:"timeline"`
+	Notes      []string    `json:"notes,omitempty"`
+	// MissingRole is one or more ClusterRoles, in YAML, for what the server refused to show.
 	MissingRole string `json:"missingRole,omitempty"`
 	Sample      Sample `json:"sample"`
 
@@ -57,9 +67,10 @@ type Finding struct {
 	Thin        bool   `json:"thinEvidence"`
 	Title       string `json:"title"`
 	Explanation string `json:"explanation"`
-	// Culprit is the user to blame, if there is one.
-	Culprit string `json:"culprit,omitempty"`
-	Fixes   []Fix  `json:"fixes,omitempty"`
+	// Culprit is the user or group to blame, if there is one.
+	Culprit        string `json:"culprit,omitempty"`
+	CulpritIsGroup bool   `json:"culpritIsGroup,omitempty"`
+	Fixes          []Fix  `json:"fixes,omitempty"`
 }
 
 // A Fix is something to change.
@@ -83,8 +94,10 @@ type Level struct {
 	// WaitSeconds is the mean time in the queue of the requests that left it for a seat.
 	WaitSeconds        float64 `json:"waitSeconds"`
 	LongestWaitSeconds float64 `json:"longestWaitSeconds"`
-	Rejected           int     `json:"rejected"`
-	RejectedPerSecond  float64 `json:"rejectedPerSecond"`
+	// PerSecond is the requests that it serves.
+	PerSecond         float64 `json:"perSecond"`
+	Rejected          int     `json:"rejected"`
+	RejectedPerSecond float64 `json:"rejectedPerSecond"`
 }
 
 func (l Level) idle() bool { return !l.Full && l.Seats+l.Waiting == 0 && l.Rejected == 0 }
@@ -116,13 +129,58 @@ type Lease struct {
 	ExecutingSeconds float64 `json:"executingSeconds"`
 }
 
+func (l Lease) id() string {
+	if l.Name == "" {
+		return l.Namespace + "/(new)"
+	}
+	return l.Namespace + "/" + l.Name
+}
+
 // Rejected counts the 429s to one verb on one resource.
 type Rejected struct {
 	Operation string `json:"operation"`
 	Count     int    `json:"count"`
 }
 
-// Sample says what a report rests on.
+// An Operation is the requests with one verb, resource and status, on all apiservers.
+type Operation struct {
+	// Verb is as in the metrics: "GET", "LIST", "PUT", "APPLY".
+	Verb  string `json:"verb"`
+	Group string `json:"group,omitempty"`
+	// Resource is empty for a path outside the API, which Subresource then holds.
+	Resource    string  `json:"resource"`
+	Subresource string  `json:"subresource,omitempty"`
+	Code        int     `json:"code"`
+	PerSecond   float64 `json:"perSecond"`
+}
+
+// An Object is one that is in a hot loop.
+type Object struct {
+	Name      string  `json:"name"`
+	Namespace string  `json:"namespace"`
+	Group     string  `json:"group,omitempty"`
+	Resource  string  `json:"resource"`
+	PerSecond float64 `json:"perSecond"`
+	// Fields are the paths that keep changing, and Managers the field managers that write them.
+	Fields   []string `json:"fields"`
+	Managers []string `json:"managers"`
+}
+
+func (o Object) id() string { return strings.TrimPrefix(o.Namespace+"/"+o.Name, "/") }
+
+// A Point is the load of all apiservers during a part of the sample.
+type Point struct {
+	// From and To are seconds since the start of the sample.
+	From      float64 `json:"fromSeconds"`
+	To        float64 `json:"toSeconds"`
+	PerSecond float64 `json:"perSecond"`
+	// FailedPerSecond counts conflicts and server errors.
+	FailedPerSecond   float64 `json:"failedPerSecond"`
+	RejectedPerSecond float64 `json:"rejectedPerSecond"`
+	Waiting           float64 `json:"waiting"`
+}
+
+// Sample says how much was read for a report.
 type Sample struct {
 	Server  string    `json:"server"`
 	End     time.Time `json:"end"`

@@ -72,11 +72,19 @@ type Options struct {
 	// Flags are the arguments, such as --context, that the commands in a report
 	// need in order to reach the same cluster.
 	Flags []string
+	// WatchObjects allows the short watches that find hot loops.
+	WatchObjects bool
+	// Client is the user that a manifest will be asked for. If it is a service
+	// account, the sampler looks up whether it exists.
+	Client string
+	// Progress, if set, is told when the server is slow to give its first answer.
+	Progress func(message string)
 }
 
 // A Sampler polls one cluster until [Sampler.Stop]. It is safe for concurrent use.
 type Sampler struct {
 	client *client
+	opts   Options
 	stop   context.CancelFunc
 	polls  sync.WaitGroup
 
@@ -91,13 +99,31 @@ func Start(cfg *rest.Config, opts Options) (*Sampler, error) {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Sampler{client: c, stop: stop, rec: newRecording(c.address, opts.Flags, time.Now())}
+	s := &Sampler{client: c, opts: opts, stop: stop, rec: newRecording(c.address, opts.Flags, time.Now())}
+	if namespace, name, ok := splitAccount(opts.Client); ok {
+		s.rec.lookingUp = true
+		s.polls.Go(func() { s.lookUpAccount(ctx, namespace, name) })
+	}
 	// Each source has its own goroutine, so that one request in a long queue
 	// doesn't hold the others up.
 	for src := range sources {
 		s.polls.Go(func() { s.poll(ctx, src) })
 	}
+	if opts.WatchObjects {
+		s.polls.Go(func() { s.watchBusyResources(ctx) })
+	}
 	return s, nil
+}
+
+// lookUpAccount records nothing if the server won't say.
+func (s *Sampler) lookUpAccount(ctx context.Context, namespace, name string) {
+	_, err := s.client.get(ctx, "/api/v1/namespaces/"+namespace+"/serviceaccounts/"+name, false)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.rec.lookingUp = false
+	if err == nil || statusOf(err) == http.StatusNotFound {
+		s.rec.accounts[s.opts.Client] = err == nil
+	}
 }
 
 // Stop ends the polling. The sampler still reports what it has read.
@@ -125,43 +151,16 @@ func (s *Sampler) poll(ctx context.Context, src source) {
 			s.mu.Lock()
 			err = s.rec.add(src, a, err, time.Now())
 			s.mu.Unlock()
-			next = sent.Add(src.pause(len(a.body), err))
+			pause := src.pause(len(a.body), err)
+			next = sent.Add(pause)
+			// Two readings that are close together give a noisy rate.
+			if earliest := a.at.Add(pause * 3 / 4); src == metrics && earliest.After(next) {
+				next = earliest
+			}
 		}
 		select {
 		case <-ctx.Done():
 		case <-time.After(time.Until(next)):
-		}
-	}
-}
-
-// Sample returns a report once d has passed since the start, or sooner if ctx
-// ends. It takes longer while the server keeps its first answers in a queue.
-// It fails if the server can't be reached, or lets nothing be read.
-func (s *Sampler) Sample(ctx context.Context, d time.Duration) (*Report, error) {
-	err := s.await(ctx, func(rec *recording) bool { return time.Since(rec.from) >= d && rec.enough(time.Now()) })
-	if err != nil {
-		return nil, err
-	}
-	return s.Report(), nil
-}
-
-// await returns once done is true or ctx ends, unless there is nothing to report.
-func (s *Sampler) await(ctx context.Context, done func(*recording) bool) error {
-	for {
-		s.mu.Lock()
-		err, finished, empty := s.rec.failure(), done(&s.rec), s.rec.empty()
-		s.mu.Unlock()
-		switch {
-		case err != nil:
-			return err
-		case ctx.Err() != nil && empty:
-			return errors.New("stopped before the server answered")
-		case ctx.Err() != nil, finished && !empty:
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }

@@ -57,7 +57,7 @@ func TestFewerPermissionsGiveLessAndTheRole(t *testing.T) {
 			[]string{`through the FlowSchema "tenants"`, "LIST pods", "you may not read " + requestsDump.path()},
 		},
 		"no metrics": {[]source{metrics}, flooder, []string{"rejects 30 a second", "you may not read /metrics", "thin evidence"}},
-		"no objects": {[]source{flowSchemas, priorityLevels}, flooder, []string{"precedence is a guess"}},
+		"no objects": {[]source{flowSchemas, priorityLevels}, flooder, []string{"has to come before all others"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := sample(t, func() http.Handler { return refusing(floodedServer(), http.StatusForbidden, tc.refused...) })

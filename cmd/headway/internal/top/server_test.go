@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -28,9 +29,17 @@ type fakeServer struct {
 	// execution is the time in a seat, and webhook and etcd are parts of it.
 	execution, webhook, etcd time.Duration
 	fairnessOff              bool
+	// answers is how many requests a second have each set of labels.
+	answers map[string]float64
+	// exempt is the requests of system:masters, and exemptRate their number a second.
+	exempt     []fakeRequests
+	exemptRate float64
+	// extraRows are in the dump, but not in the metrics.
+	extraRows []fakeRequests
 }
 
-// fakeRequests are alike, and all in the level "tenants", which has 4 seats.
+// fakeRequests are alike, and in the level "tenants", which has 4 seats. A resource
+// that starts with a slash is a path outside the API.
 type fakeRequests struct {
 	user, verb, resource string
 	executing, waiting   int
@@ -71,7 +80,7 @@ func (s *fakeServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}})
 	case path == priorityLevels.path():
 		fmt.Fprint(w, `{"items":[{"metadata":{"name":"earlier"}},{"metadata":{"name":"tenants","uid":"uid-tenants"},"spec":{"limited":{"nominalConcurrencyShares":2}}}]}`)
-	case s.fairnessOff:
+	case s.fairnessOff, strings.HasSuffix(path, "/serviceaccounts/gone"):
 		http.NotFound(w, r)
 	case path == requestsDump.path():
 		s.dump(w)
@@ -110,10 +119,18 @@ func (s *fakeServer) metrics(w io.Writer) {
 	timing("etcd_request_duration_seconds", `operation="update"`, s.etcd)
 	timing("etcd_request_duration_seconds", `operation="list"`, 5*time.Second)
 	timing("apiserver_admission_webhook_admission_duration_seconds", `name="policy.example.com"`, s.webhook)
+	for labels, rate := range s.answers {
+		fmt.Fprintf(w, "apiserver_request_total{%s} %d\n", labels, int(rate*s.uptime()))
+	}
 	if s.fairnessOff {
 		return
 	}
 	timing("apiserver_flowcontrol_request_execution_seconds", `priority_level="tenants"`, s.execution)
+	if s.exemptRate > 0 {
+		fmt.Fprintf(w, `apiserver_flowcontrol_current_limit_seats{priority_level="exempt"} 0
+apiserver_flowcontrol_request_execution_seconds_count{priority_level="exempt"} %d
+`, int(s.exemptRate*s.uptime()))
+	}
 	// The level "earlier" had its trouble before the sample.
 	fmt.Fprintf(w, `apiserver_flowcontrol_current_limit_seats{priority_level="tenants"} 4
 apiserver_flowcontrol_current_limit_seats{priority_level="earlier"} 100
@@ -133,12 +150,18 @@ func (s *fakeServer) dump(w io.Writer) {
 	ago := func(d time.Duration) string { return time.Now().Add(-24*time.Hour - d).UTC().Format(time.RFC3339Nano) }
 	row("PriorityLevelName", "FlowSchemaName", "RequestIndexInQueue", "FlowDistingsher", "ArriveTime", "StartTime", "UserName", "Verb", "APIPath", "Namespace", "Name", "Resource")
 	row("tenants", "tenants", "-1", "me", ago(0), ago(0), "me", "get", requestsDump.path(), "", "", "")
-	for _, r := range s.requests {
-		for range r.executing {
-			row("tenants", "tenants", "-1", r.user, ago(s.execution/2), ago(s.execution/2), r.user, r.verb, "/api", "shop", "one", r.resource)
-		}
-		for i := range r.waiting {
-			row("tenants", "tenants", fmt.Sprint(i), r.user, ago(r.waited), "0001-01-01T00:00:00Z", r.user, r.verb, "/api", "shop", "one", r.resource)
+	for level, requests := range map[string][]fakeRequests{"tenants": slices.Concat(s.requests, s.extraRows), "exempt": s.exempt} {
+		for _, r := range requests {
+			path, resource := "/api", r.resource
+			if strings.HasPrefix(resource, "/") {
+				path, resource = resource, ""
+			}
+			for range r.executing {
+				row(level, level, "-1", r.user, ago(s.execution/2), ago(s.execution/2), r.user, r.verb, path, "shop", "one", resource)
+			}
+			for i := range r.waiting {
+				row(level, level, fmt.Sprint(i), r.user, ago(r.waited), "0001-01-01T00:00:00Z", r.user, r.verb, path, "shop", "one", resource)
+			}
 		}
 	}
 }
@@ -181,7 +204,7 @@ func (m *inMemory) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func start(t *testing.T, transport http.RoundTripper) *Sampler {
 	t.Helper()
-	s, err := Start(&rest.Config{Host: "https://cluster.test", Transport: transport}, Options{Flags: []string{"--context", "prod eu"}})
+	s, err := Start(&rest.Config{Host: "https://cluster.test", Transport: transport}, Options{Flags: []string{"--context", "prod eu"}, WatchObjects: true})
 	if err != nil {
 		t.Fatal(err)
 	}

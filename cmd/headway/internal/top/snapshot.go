@@ -22,8 +22,8 @@ type snapshot struct {
 	// skipped counts the rows that couldn't be read.
 	skipped  int
 	hasUsers bool
-	// ownLevel is the level in which the request for this dump ran.
-	ownLevel string
+	// own is the request for this dump.
+	own traffic
 }
 
 // traffic is the requests that differ only in their object.
@@ -33,9 +33,19 @@ type traffic struct {
 	user, flow     string
 	verb, resource string
 	lease          bool
+	likeTop        likeness
 }
 
 func (t traffic) operation() string { return strings.TrimSpace(t.verb + " " + t.resource) }
+
+func inLevel(level string) func(traffic) bool {
+	return func(t traffic) bool { return t.level == level }
+}
+
+// sentBy matches what a user or group sends through a level.
+func sentBy(client, level string) func(traffic) bool {
+	return func(t traffic) bool { return t.level == level && belongsTo(t.user, client) }
+}
 
 // isWrite reports whether admission webhooks may see t.
 func (t traffic) isWrite() bool {
@@ -82,10 +92,10 @@ func newSnapshot(d *flowcontrol.Dump, at time.Time) snapshot {
 	for _, r := range d.Requests {
 		now = slices.MaxFunc([]time.Time{now, r.Arrived, r.Started}, time.Time.Compare)
 	}
-	ours, others := splitOurs(d.Requests)
-	s.ownLevel = ours.Level
+	own, others := cutOwn(d.Requests)
+	s.own = traffic{level: own.Level, schema: own.Schema, user: own.User}
 	for _, r := range others {
-		t := traffic{level: r.Level, schema: r.Schema, user: r.User, verb: r.Verb, resource: r.Resource, lease: r.IsLease()}
+		t := traffic{level: r.Level, schema: r.Schema, user: r.User, verb: r.Verb, resource: r.Resource, lease: r.IsLease(), likeTop: likenessOf(r)}
 		if r.Subresource != "" {
 			t.resource += "/" + r.Subresource
 		}
@@ -94,7 +104,7 @@ func newSnapshot(d *flowcontrol.Dump, at time.Time) snapshot {
 			t.flow = r.Flow
 		}
 		if r.Level == flowcontrolv1.PriorityLevelConfigurationNameExempt {
-			r.Seats = 1 // the server may put a list at 100 seats, but here it takes none from anyone
+			r.Seats = 1 // the server may estimate a list at 100 seats, but an exempt request uses none
 		}
 		one := demand{requests: 1, longest: delayOf(r, now)}
 		if r.Waiting {
@@ -125,19 +135,17 @@ func delayOf(r flowcontrol.Request, now time.Time) (d delay) {
 	return d
 }
 
-// splitOurs returns the request for the dump, and the requests that aren't the
-// sampler's. It has at most one for each source, so whatever else its user sends
-// still counts.
-func splitOurs(requests []flowcontrol.Request) (ours flowcontrol.Request, others []flowcontrol.Request) {
-	for _, r := range requests {
-		if r.Path == requestsDump.path() && !r.Waiting && !r.Started.Before(ours.Started) {
-			ours = r
+// cutOwn takes the request for this dump out of it. Of the requests for a dump,
+// it is the one that started last.
+func cutOwn(requests []flowcontrol.Request) (own flowcontrol.Request, others []flowcontrol.Request) {
+	at := -1
+	for i, r := range requests {
+		if r.Path == requestsDump.path() && !r.Waiting && !r.Started.Before(own.Started) {
+			own, at = r, i
 		}
 	}
-	for src := range sources {
-		if i := slices.IndexFunc(requests, func(r flowcontrol.Request) bool { return r.User == ours.User && r.Path == src.path() }); i >= 0 {
-			requests = slices.Delete(requests, i, i+1)
-		}
+	if at < 0 {
+		return own, requests
 	}
-	return ours, requests
+	return own, slices.Delete(requests, at, at+1)
 }

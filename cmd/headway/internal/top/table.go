@@ -1,11 +1,12 @@
 package top
 
 import (
+	"cmp"
+	"fmt"
+	"math"
+	"net/http"
 	"slices"
 	"strings"
-	"unicode"
-
-	"golang.org/x/text/width"
 
 	"github.com/headway/headway/cmd/headway/internal/mask"
 	"github.com/headway/headway/internal/english"
@@ -62,7 +63,7 @@ func clientTable(r *Report, operations int) table {
 		{"User", false}, {"Level", false}, {"Seats", true}, {"Queue", true}, {"Mostly", false},
 	}}
 	for _, c := range r.Clients {
-		blamed := c.User == r.Verdict.Culprit || slices.ContainsFunc(r.Lesser, func(f Finding) bool { return f.Culprit == c.User })
+		blamed := belongsTo(c.User, r.Verdict.Culprit) || slices.ContainsFunc(r.Lesser, func(f Finding) bool { return belongsTo(c.User, f.Culprit) })
 		t.add(blamed, c.Share, c.User, c.Level, amountOrDash(c.Seats), amountOrDash(c.Waiting), strings.Join(c.Operations[:min(len(c.Operations), operations)], ", "))
 	}
 	return t
@@ -87,9 +88,38 @@ func rejectedTable(list []Rejected) table {
 	return t
 }
 
+func operationTable(list []Operation) table {
+	const rows = 8 // the rest are in the JSON
+	t := table{ID: "operations", Title: "Operations", Columns: []column{{"Operation", false}, {"Answer", false}, {"Per second", true}}}
+	for _, op := range list[:min(len(list), rows)] {
+		t.add(isFailure(op.Code) || op.Code == http.StatusTooManyRequests, op.PerSecond/list[0].PerSecond, op.name(), statusName(op.Code), amount(op.PerSecond))
+	}
+	return t
+}
+
+// objectTable shows up to the given number of each object's fields.
+func objectTable(list []Object, fields int) table {
+	t := table{ID: "objects", Title: "Objects in a loop", Columns: []column{{"Object", false}, {"Writes/s", true}, {"Fields", false}, {"Managers", false}}}
+	for _, o := range list {
+		t.add(true, o.PerSecond/list[0].PerSecond, o.Resource+" "+o.id(), amount(o.PerSecond), firstOf(o.Fields, fields), firstOf(o.Managers, mostListed))
+	}
+	return t
+}
+
+// firstOf writes "a, b and 3 more", or "-" for an empty list.
+func firstOf(list []string, n int) string {
+	if len(list) > n {
+		return fmt.Sprintf("%s and %d more", strings.Join(list[:n], ", "), len(list)-n)
+	}
+	return cmp.Or(strings.Join(list, ", "), "-")
+}
+
 // tables returns those of a report that have rows.
 func tables(r *Report) []table {
-	all := []table{levelTable(busyLevels(r.Levels)), clientTable(r, mostOperations), leaseTable(r), rejectedTable(r.Rejected)}
+	all := []table{
+		objectTable(r.Objects, mostListed), levelTable(busyLevels(r.Levels)), clientTable(r, mostListed),
+		leaseTable(r), rejectedTable(r.Rejected), operationTable(r.Operations),
+	}
 	return slices.DeleteFunc(all, func(t table) bool { return len(t.Rows) == 0 })
 }
 
@@ -107,96 +137,10 @@ func secondsOrDash(s float64) string {
 	return english.Seconds(s)
 }
 
-// lines lays t out as a header and then its rows. If they are wider than limit,
-// the widest columns of text give way.
-func (t table) lines(limit int) []string {
-	const gap, narrowest = "  ", 8
-	rows, widths := [][]string{nil}, make([]int, len(t.Columns))
-	for _, c := range t.Columns {
-		rows[0] = append(rows[0], strings.ToUpper(c.Name))
+// amount writes a mean or a rate: "0.4", "3", "1,250".
+func amount(v float64) string {
+	if v < 9.95 {
+		return strings.TrimSuffix(fmt.Sprintf("%.1f", v), ".0")
 	}
-	for _, row := range t.Rows {
-		rows = append(rows, row.Cells)
-	}
-	total := len(gap) * (len(widths) - 1)
-	for i := range widths {
-		for _, row := range rows {
-			widths[i] = max(widths[i], min(cells(row[i]), limit))
-		}
-		total += widths[i]
-	}
-	for ; total > limit; total-- {
-		widest := 0
-		for i, c := range t.Columns {
-			if !c.Numeric && widths[i] > widths[widest] {
-				widest = i
-			}
-		}
-		if widths[widest] <= narrowest {
-			break
-		}
-		widths[widest]--
-	}
-	lines := make([]string, len(rows))
-	for n, row := range rows {
-		padded := make([]string, len(row))
-		for i, cell := range row {
-			cell = elide(cell, widths[i])
-			if padding := strings.Repeat(" ", widths[i]-cells(cell)); t.Columns[i].Numeric {
-				padded[i] = padding + cell
-			} else {
-				padded[i] = cell + padding
-			}
-		}
-		lines[n] = strings.TrimRight(strings.Join(padded, gap), " ")
-	}
-	return lines
-}
-
-// cells returns the columns that s takes on a terminal.
-func cells(s string) (n int) {
-	for _, r := range s {
-		switch kind := width.LookupRune(r).Kind(); {
-		case unicode.In(r, unicode.Mn, unicode.Me):
-		case kind == width.EastAsianWide, kind == width.EastAsianFullwidth:
-			n += 2
-		default:
-			n++
-		}
-	}
-	return n
-}
-
-// elide cuts from the middle and keeps more of the end, which is where the
-// names of service accounts differ.
-func elide(s string, limit int) string {
-	if cells(s) <= limit {
-		return s
-	}
-	head := prefix(s, (limit-1)/4)
-	return head + "…" + reverse(prefix(reverse(s), limit-1-cells(head)))
-}
-
-// clip cuts from the end.
-func clip(s string, limit int) string {
-	if cells(s) <= limit {
-		return s
-	}
-	return prefix(s, limit-1) + "…"
-}
-
-// prefix returns as much of the start of s as fits in limit columns.
-func prefix(s string, limit int) string {
-	for i, r := range s {
-		if limit -= cells(string(r)); limit < 0 {
-			return s[:i]
-		}
-	}
-	return s
-}
-
-func reverse(s string) string {
-	runes := []rune(s)
-	slices.Reverse(runes)
-	return string(runes)
+	return english.Number(int(math.Round(v)))
 }

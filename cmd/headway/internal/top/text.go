@@ -10,6 +10,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/headway/headway/cmd/headway/internal/mask"
+	"github.com/headway/headway/internal/english"
 )
 
 // A Style says how text may be laid out.
@@ -127,4 +128,29 @@ func JSON(w io.Writer, r *Report) error {
 	}
 	_, err = io.WriteString(w, b.String())
 	return err
+}
+
+// qualifiers says how much a finding matters, and how sure it is.
+func qualifiers(f Finding) []string {
+	var list []string
+	switch f.Impact {
+	case Failure:
+		list = append(list, "requests are rejected")
+	case Delay:
+		list = append(list, "requests are delayed")
+	case Load:
+		list = append(list, "adds load")
+	}
+	if f.Thin {
+		list = append(list, "thin evidence")
+	}
+	return list
+}
+
+func sampleSummary(s Sample) string {
+	summary := fmt.Sprintf("Sampled %s for %s.", s.Server, english.Seconds(s.Seconds))
+	if s.Requests > 0 {
+		summary += fmt.Sprintf(" The ranking of users is a sample: %s in %s.", english.Count(s.Requests, "row"), english.Count(s.Dumps, "dump"))
+	}
+	return summary
 }

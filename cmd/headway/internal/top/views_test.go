@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -32,8 +34,7 @@ func crowdedServer() *fakeServer {
 	return s
 }
 
-func TestNamesStayTextInEveryView(t *testing.T) {
-	r := sample(t, awkwardServer)
+func views(t *testing.T, r *Report) map[string]string {
 	write := func(view func(io.Writer, *Report) error) string {
 		var b strings.Builder
 		if err := view(&b, r); err != nil {
@@ -41,7 +42,12 @@ func TestNamesStayTextInEveryView(t *testing.T) {
 		}
 		return b.String()
 	}
-	views := map[string]string{"text": text(t, r), "json": write(JSON), "html": write(HTML), "live": strings.Join(frame(r, Style{Width: 200}, 24), "\n")}
+	return map[string]string{"text": text(t, r), "json": write(JSON), "html": write(HTML), "live": strings.Join(frame(r, Style{Width: 200}, 24), "\n")}
+}
+
+func TestNamesStayTextInEveryView(t *testing.T) {
+	r := sample(t, awkwardServer)
+	views := views(t, r)
 	for name, view := range views {
 		if !isPrintable(view) || !strings.Contains(view, "alert(1)") {
 			t.Errorf("the %s view is:\n%q", name, view)
@@ -81,4 +87,31 @@ func TestCrowdedFrameKeepsEveryPart(t *testing.T) {
 			t.Errorf("the screen lacks %q:\n%s", want, screen)
 		}
 	}
+}
+
+func TestEveryJSONFieldIsDocumented(t *testing.T) {
+	doc, err := os.ReadFile("../../../../docs/top.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, section, _ := strings.Cut(string(doc), "\n## JSON\n")
+	var check func(reflect.Type)
+	check = func(typ reflect.Type) {
+		if typ.Kind() == reflect.Slice {
+			typ = typ.Elem()
+		}
+		if typ.Kind() != reflect.Struct {
+			return
+		}
+		for _, field := range reflect.VisibleFields(typ) {
+			if !field.IsExported() {
+				continue
+			}
+			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); !strings.Contains(section, "`"+name+"`") {
+				t.Errorf("docs/top.md lacks %q, of %s", name, typ.Name())
+			}
+			check(field.Type)
+		}
+	}
+	check(reflect.TypeFor[Report]())
 }
