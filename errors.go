@@ -4,17 +4,18 @@ import (
 	"errors"
 	"time"
 
-	"github.com/headway/headway/internal/kubefacts"
+	"github.com/headway/headway/internal/engine"
+	"github.com/headway/headway/internal/kubeerror"
 )
 
 var (
 	// ErrSuperseded is returned by a write that a newer one replaced before the
 	// server took it. See [Supersede].
-	ErrSuperseded = errors.New("headway: a newer write replaced this one while it waited")
+	ErrSuperseded = engine.ErrSuperseded
 	// ErrQueueFull is in the [ThrottleError] of a request shed under [Policy.MaxQueue].
-	ErrQueueFull = errors.New("the queue is full")
+	ErrQueueFull = engine.ErrQueueFull
 	// ErrMaxWait is in the [ThrottleError] of a request that reached [Rule.MaxWait].
-	ErrMaxWait = errors.New("the policy's maxWait has passed")
+	ErrMaxWait = engine.ErrMaxWait
 )
 
 // A ThrottleError says that a request was not served because of load, and when
@@ -25,11 +26,19 @@ type ThrottleError struct {
 	// Attempts is how often the request was sent. If 0, Headway refused it.
 	Attempts int
 	// Err is the server's last answer, or why Headway refused: [ErrQueueFull],
-	// [ErrMaxWait], or context.DeadlineExceeded for a pause that outlasts the
+	// [ErrMaxWait], or context.DeadlineExceeded for a wait that outlasts the
 	// deadline. It may be nil.
 	Err error
 
 	story string
+}
+
+// errorOf gives the engine's refusals their exported type.
+func errorOf(err error) error {
+	if r, ok := err.(*engine.Refusal); ok { //nolint:errorlint // The engine wraps none.
+		return &ThrottleError{Until: r.Until, Attempts: r.Attempts, Err: r.Err, story: r.Story}
+	}
+	return err
 }
 
 func (e *ThrottleError) Error() string {
@@ -59,7 +68,7 @@ func Throttled(err error) (until time.Time, ok bool) {
 	if errors.As(err, &throttle) {
 		return throttle.Until, true
 	}
-	after, ok := kubefacts.Throttled(err)
+	after, ok := kubeerror.Throttled(err)
 	if after > 0 {
 		until = time.Now().Add(after)
 	}

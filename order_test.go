@@ -35,7 +35,7 @@ func TestRetriesThatFillTheQueueDoNotShedALease(t *testing.T) {
 			})
 		}
 		time.Sleep(time.Second)
-		err := pacer.Do(ctx, headway.Request{Host: "h", Verb: "update", Resource: "leases", Class: headway.Critical, Leader: true, Ceiling: ceiling}, serveSoon)
+		err := pacer.Do(ctx, headway.Request{Host: "h", Verb: "update", Resource: "leases", Class: headway.Critical, Role: headway.Leader, Ceiling: ceiling}, serveSoon)
 		cancel()
 		wg.Wait()
 		if err != nil {

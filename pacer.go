@@ -5,134 +5,77 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/go-logr/logr"
 
-	"github.com/headway/headway/internal/cause"
-	"github.com/headway/headway/internal/filewatch"
-	"github.com/headway/headway/internal/policy"
-	"github.com/headway/headway/internal/reads"
-	"github.com/headway/headway/internal/tally"
-	"github.com/headway/headway/internal/waste"
+	"github.com/headway/headway/internal/engine"
 )
 
-// A Pacer decides when each request is sent, and when it is sent again. It is
-// safe for concurrent use. While idle it has no goroutine, so it needs no closing.
-type Pacer struct {
-	log      logr.Logger
-	shared   sharing
-	follower *filewatch.Follower // of WithPolicyFile, or nil
-	tracer   func(context.Context, Wait)
+// A Pacer decides when each request is sent, and when it is sent again. Make one with
+// [New]. It is safe for concurrent use. While idle it has no goroutine, so it needs no closing.
+type Pacer engine.Engine
 
-	wasteHolder //nolint:unused // waste.Of calls its method
-
-	mu       sync.Mutex
-	policy   Policy         // effective
-	rules    policy.Rules   // of policy
-	chance   func() float64 // for jitter
-	hosts    map[string]*host
-	arrivals uint64
-	waiting  int
-	sweptAt  time.Time
-	writes   map[writeKey]*writes
-	reads    reads.Record
-	tally    tally.Tally
-	busiest  *host // the one that the history follows
-
-	lineDue atomic.Bool // of the log; spares most requests the lock
-}
-
-// wasteHolder lets the adapters reach the record of waste, with [waste.Of].
-type wasteHolder = waste.Holder //nolint:unused // embedded in Pacer
+func (p *Pacer) engine() *engine.Engine { return (*engine.Engine)(p) }
 
 // An Option configures [New].
-type Option func(*Pacer)
+type Option func(*engine.Options)
 
-// WithLogger sets where the Pacer logs: its settings once at V(1), and a summary
-// at most every 10 s while requests are held back. The default is log/slog's.
+// WithLogger sets where the Pacer logs: a summary at most every 10 s while requests are
+// held back, its settings once at V(1), and each change in a limit's state at V(4). The
+// default is log/slog's.
 func WithLogger(log logr.Logger) Option {
-	return func(p *Pacer) { p.log = log }
+	return func(o *engine.Options) { o.Log = log }
 }
 
-// WithJitterSource draws the jitter of retries and pauses from source, so that a
-// test in virtual time repeats. The Pacer must be the source's only user.
+// WithJitterSource draws the jitter of retries and pauses from source, so that a test
+// in virtual time repeats. The Pacer must be the source's only user.
 func WithJitterSource(source rand.Source) Option {
-	return func(p *Pacer) {
+	return func(o *engine.Options) {
 		if source != nil {
-			p.chance = rand.New(source).Float64
+			o.Chance = rand.New(source).Float64
 		}
 	}
 }
 
 // New returns a Pacer. If the policy makes no sense, the error names each field at fault.
 func New(policy Policy, opts ...Option) (*Pacer, error) {
-	p := &Pacer{
-		log:    logr.FromSlogHandler(slog.Default().Handler()),
-		chance: rand.Float64,
-		hosts:  map[string]*host{},
-		writes: map[writeKey]*writes{},
-	}
+	options := engine.Options{Log: logr.FromSlogHandler(slog.Default().Handler())}
 	for _, opt := range opts {
 		if opt != nil {
-			opt(p)
+			opt(&options)
 		}
 	}
+	p := (*Pacer)(engine.New(options))
 	if err := p.SetPolicy(policy); err != nil {
 		return nil, err
 	}
-	p.follower.Start()
 	return p, nil
 }
 
-// Do calls send when req may be sent, and again for each retry, always on the
-// calling goroutine. It is the entry point for adapters.
+// Do calls send when req may be sent, and again for each retry, always on the calling
+// goroutine. It is the entry point for adapters.
 //
-// It returns the last answer's Err, wrapped in a [ThrottleError] if that answer
-// was a rejection. If the request is stopped while it waits, the error says by
-// whom: one of the context's errors, [ErrSuperseded], or a ThrottleError.
+// It returns the last answer's Err, wrapped in a [ThrottleError] if that answer was a
+// rejection. If the request is stopped while it waits, the error says by whom: one of
+// the context's errors, [ErrSuperseded], or a ThrottleError.
 func (p *Pacer) Do(ctx context.Context, req Request, send func(Attempt) Answer) error {
-	p.follower.Wake()
-	c := &call{pacer: p, ctx: ctx, req: req, wishes: wishesOf(ctx)}
-	if p.tracer != nil {
-		c.trace = new(cause.Trace)
-	}
-	defer c.leave()
-	c.enter()
-	for {
-		attempt, ok := c.await()
-		if !ok {
-			return c.err
-		}
-		c.settle(send(attempt))
-	}
+	plain := req.plain()
+	return errorOf(p.engine().Do(ctx, &plain, func(a engine.Attempt) engine.Answer {
+		answer := send(attemptOf(a))
+		return answer.plain()
+	}))
 }
 
-// Policy returns the policy in effect, with the defaults and the built-in rules.
-func (p *Pacer) Policy() Policy {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.policy.clone()
-}
+// Policy returns the policy in effect, with the defaults and the built-in rule.
+func (p *Pacer) Policy() Policy { return policyOf(p.engine().Policy()) }
 
-// SetPolicy replaces the policy. Waiting requests keep their order and go on
-// under the new one. If it makes no sense, the old one stays and the error names
-// each field at fault.
+// SetPolicy replaces the policy. Waiting requests keep their order and go on under the
+// new one. If it makes no sense, the old one stays and the error names each field at fault.
 func (p *Pacer) SetPolicy(policy Policy) error {
-	if err := policy.validate(); err != nil {
+	plain := policy.plain()
+	if err := plain.Validate(); err != nil {
 		return fmt.Errorf("headway: invalid policy: %w", err)
 	}
-	policy = policy.effective()
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.policy, p.rules = policy, policy.plain().Rules
-	p.tally.Summary.SettingsChanged()
-	now := time.Now()
-	for _, h := range p.hosts {
-		h.applyPolicyLocked(now)
-	}
+	p.engine().SetPolicy(plain)
 	return nil
 }

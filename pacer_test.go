@@ -23,7 +23,7 @@ import (
 var (
 	aPatch = headway.Request{Host: "a", Verb: "patch", Resource: "pods"}
 	aGet   = headway.Request{Host: "a", Verb: "get", Resource: "secrets"}
-	aLease = headway.Request{Host: "a", Verb: "update", Resource: "leases", Name: "leader", Class: headway.Critical, Leader: true}
+	aLease = headway.Request{Host: "a", Verb: "update", Resource: "leases", Name: "leader", Class: headway.Critical, Role: headway.Leader}
 	aEvent = headway.Request{Host: "a", Verb: "create", Resource: "events", Class: headway.Background}
 )
 
@@ -161,7 +161,7 @@ func TestLimitersErrorReachesTheCaller(t *testing.T) {
 func TestLeaderKeepsASeatAmongBulkLeases(t *testing.T) {
 	inCrowd(t, headway.Policy{}, func(t *testing.T, c *crowd) {
 		node := aLease
-		node.Leader, node.Namespace = false, "kube-node-lease"
+		node.Role, node.Namespace = headway.Work, "kube-node-lease"
 		c.add(500, node, 900*msec)
 		if d := c.wait(t, aLease); d > 0 {
 			t.Errorf("the leader waited %v behind node leases", d)
@@ -247,7 +247,7 @@ func TestDeadHostLeavesOthersAlone(t *testing.T) {
 }
 
 func TestFullQueueShedsTheLowestClassFirst(t *testing.T) {
-	capped := headway.Policy{MaxQueue: 4, Rules: []headway.Rule{{MaxInFlight: 1}}}
+	capped := headway.Policy{MaxQueue: 4, Rules: []headway.Rule{{Match: headway.Match{Resources: []string{"leases", "*"}}, MaxInFlight: 1}}}
 	inCrowd(t, capped, func(t *testing.T, c *crowd) {
 		c.add(3, aPatch, 100*msec)
 		c.add(2, aEvent, 100*msec)
@@ -322,7 +322,7 @@ func TestHeldSeatReturnsOnReleaseOrAfterFiveSeconds(t *testing.T) {
 		for bodyTakes, want := range map[time.Duration]time.Duration{sec: sec, time.Hour: 5 * sec} {
 			err := c.Do(c.ctx, aGet, func(a headway.Attempt) headway.Answer {
 				release := a.Hold()
-				time.AfterFunc(bodyTakes, func() { release(nil) })
+				time.AfterFunc(bodyTakes, release)
 				return headway.Answer{}
 			})
 			if got := c.wait(t, aGet); err != nil || got != want {
@@ -400,4 +400,45 @@ func quietPacer(t rapid.TB, policy headway.Policy) *headway.Pacer {
 		t.Fatal(err)
 	}
 	return p
+}
+
+func TestABroadCapLeavesTheLeaderASeat(t *testing.T) {
+	inCrowd(t, headway.Policy{Rules: []headway.Rule{{MaxInFlight: 4}, {Rate: 1, Burst: 4}}}, func(t *testing.T, c *crowd) {
+		c.add(10, aPatch, time.Hour)
+		if d := c.wait(t, aLease); d > 0 || c.count("pods") != 4 {
+			t.Errorf("the lease waited %v, and %d patches were sent", d, c.count("pods"))
+		}
+	})
+}
+
+func TestUsersOfAHostShareItsCapsAndTakeTurns(t *testing.T) {
+	inCrowd(t, headway.Policy{Rules: []headway.Rule{{MaxInFlight: 1}}}, func(t *testing.T, c *crowd) {
+		c.add(100, aPatch, sec)
+		other := aGet
+		other.User = "other"
+		if d := c.wait(t, other); d != sec {
+			t.Errorf("another user waited %v for a place that is free after 1s", d)
+		}
+	})
+}
+
+func TestAHotLoopGetsFiveWritesASecondAndMissesNoDeadline(t *testing.T) {
+	looping := aPatch
+	looping.Loop = 1
+	for mode, want := range map[headway.LoopMode]time.Duration{"": 2 * sec, headway.AllowLoops: 0} {
+		inCrowd(t, headway.Policy{Rules: []headway.Rule{{HotLoops: mode}}}, func(t *testing.T, c *crowd) {
+			var took time.Duration
+			for range 11 {
+				took += c.wait(t, looping) + c.wait(t, aPatch)
+			}
+			if took.Round(msec) != want {
+				t.Errorf("%q: eleven writes took %v, want %v", mode, took, want)
+			}
+			ctx, cancel := context.WithTimeout(c.ctx, 100*msec)
+			defer cancel()
+			if err := c.do(ctx, looping, 10*msec); err != nil {
+				t.Error(err)
+			}
+		})
+	}
 }

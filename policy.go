@@ -1,9 +1,10 @@
 package headway
 
 import (
+	"slices"
 	"time"
 
-	"github.com/headway/headway/internal/admit"
+	"github.com/headway/headway/internal/policy"
 )
 
 // A Policy tunes a Pacer. The zero value is the default policy, and in every
@@ -12,22 +13,23 @@ type Policy struct {
 	// MaxQueue is how many requests may wait. Past it the lowest class is shed
 	// first, with [ErrQueueFull]. The default is 100,000.
 	MaxQueue int
-	// MaxPause is the longest pause or Retry-After that a request waits out. A
-	// longer one fails it at once with a [ThrottleError]. The default is 60 s,
-	// and the most is 30 min.
+	// MaxPause is the longest pause or Retry-After that a request waits out, up to
+	// 30 min. A longer one fails it at once with a [ThrottleError]. By default a
+	// Kubernetes request waits out any, as in client-go, and others 60 s.
 	MaxPause time.Duration
 	// MaxLimit bounds the adaptive limit of each lane. A few spare seats come on
 	// top; for a hard cap use [Rule.MaxInFlight]. The default is 1,000.
 	MaxLimit int
 	// DelayTarget is how long requests may queue in the server before the limit
-	// shrinks. The default is 150 ms.
+	// stops growing. The default is 150 ms.
 	DelayTarget time.Duration
 	// ConfigQPS says what to make of a wrapped config's own rate limit. The
 	// default is [QPSPerResource].
 	ConfigQPS QPSMode
 	// Rules set how kinds of request are treated, at most 250 of them. For each
 	// setting, the first rule that matches and sets it wins, and the built-in
-	// rules come last. Caps differ: those of all matching rules hold.
+	// rule comes last. Caps differ: those of all matching rules hold. They hold a
+	// leader's lease only if the rule names its resource or group.
 	Rules []Rule
 }
 
@@ -47,29 +49,16 @@ const (
 	Background Class = "background"
 )
 
-func (c Class) valid() bool { return c == Critical || c == Normal || c == Background }
-
-func (c Class) priority() admit.Class {
-	switch c {
-	case Critical:
-		return admit.Critical
-	case Background:
-		return admit.Background
-	default:
-		return admit.Normal
-	}
-}
-
 // A QPSMode says how a config's own rate limit applies.
 type QPSMode string
 
 const (
 	// QPSPerResource gives each resource the config's QPS.
-	QPSPerResource QPSMode = "perResource"
+	QPSPerResource QPSMode = policy.QPSPerResource
 	// QPSTotal makes all resources share the config's QPS.
-	QPSTotal QPSMode = "total"
+	QPSTotal QPSMode = policy.QPSTotal
 	// QPSIgnore lifts the config's QPS and its RateLimiter.
-	QPSIgnore QPSMode = "ignore"
+	QPSIgnore QPSMode = policy.QPSIgnore
 )
 
 // A Rule sets how the requests that it matches are treated. A zero field leaves
@@ -94,7 +83,20 @@ type Rule struct {
 	Rate float64
 	// Burst is how many may go at once under Rate. The default is 1.
 	Burst int
+	// HotLoops says what to do about an object that is rewritten without end. The
+	// default is [CalmLoops].
+	HotLoops LoopMode
 }
+
+// A LoopMode says what to do about an object in a hot loop.
+type LoopMode string
+
+const (
+	// CalmLoops gives the object five writes a second.
+	CalmLoops LoopMode = policy.CalmLoops
+	// AllowLoops only reports it.
+	AllowLoops LoopMode = policy.AllowLoops
+)
 
 // A Match selects requests. Every list that is not empty must hold the request's
 // value, or "*". The core group, no subresource and no namespace are each "".
@@ -114,9 +116,43 @@ type Backoff struct {
 	Initial, Max time.Duration
 }
 
-func (p Policy) validate() error { return p.plain().Validate() }
+// plain returns p as the file and the engine hold it. The two share no memory.
+func (p Policy) plain() policy.Policy {
+	out := policy.Policy{
+		MaxQueue: policy.Integer(p.MaxQueue), MaxPause: policy.Duration(p.MaxPause), MaxLimit: policy.Integer(p.MaxLimit),
+		DelayTarget: policy.Duration(p.DelayTarget), ConfigQPS: policy.Text(p.ConfigQPS),
+	}
+	for _, r := range p.Rules {
+		m := r.Match
+		out.Rules = append(out.Rules, policy.Rule{
+			Name: policy.Text(r.Name), Class: policy.Text(r.Class), Attempts: policy.Integer(r.Attempts),
+			Match: policy.Match{
+				Verbs: slices.Clone(m.Verbs), Groups: slices.Clone(m.Groups), Resources: slices.Clone(m.Resources),
+				Subresources: slices.Clone(m.Subresources), Namespaces: slices.Clone(m.Namespaces),
+			},
+			Backoff:  policy.Backoff{Initial: policy.Duration(r.Backoff.Initial), Max: policy.Duration(r.Backoff.Max)},
+			RetryFor: policy.Duration(r.RetryFor), MaxWait: policy.Duration(r.MaxWait),
+			MaxInFlight: policy.Integer(r.MaxInFlight), Rate: policy.Number(r.Rate), Burst: policy.Integer(r.Burst), HotLoops: policy.Text(r.HotLoops),
+		})
+	}
+	return out
+}
 
-// effective returns a copy of p with the defaults and the built-in rules.
-func (p Policy) effective() Policy { return policyOf(p.plain().Effective()) }
-
-func (p Policy) clone() Policy { return policyOf(p.plain()) }
+// policyOf is the reverse of plain.
+func policyOf(p policy.Policy) Policy {
+	out := Policy{
+		MaxQueue: int(p.MaxQueue), MaxPause: time.Duration(p.MaxPause), MaxLimit: int(p.MaxLimit),
+		DelayTarget: time.Duration(p.DelayTarget), ConfigQPS: QPSMode(p.ConfigQPS),
+	}
+	for _, r := range p.Rules {
+		m := r.Match
+		out.Rules = append(out.Rules, Rule{
+			Name: string(r.Name), Class: Class(r.Class), Attempts: int(r.Attempts),
+			Match:    Match{slices.Clone(m.Verbs), slices.Clone(m.Groups), slices.Clone(m.Resources), slices.Clone(m.Subresources), slices.Clone(m.Namespaces)},
+			Backoff:  Backoff{time.Duration(r.Backoff.Initial), time.Duration(r.Backoff.Max)},
+			RetryFor: time.Duration(r.RetryFor), MaxWait: time.Duration(r.MaxWait),
+			MaxInFlight: int(r.MaxInFlight), Rate: float64(r.Rate), Burst: int(r.Burst), HotLoops: LoopMode(r.HotLoops),
+		})
+	}
+	return out
+}

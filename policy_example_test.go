@@ -81,10 +81,3 @@ func ExampleCanceler() {
 	// headway: cancelled by "the host": context canceled
 	// <nil> <nil>
 }
-
-func ExampleWithPolicyFile() {
-	// A file that is missing is logged, and applies once it is there.
-	pacer, err := headway.New(headway.Policy{MaxLimit: 50}, headway.WithPolicyFile("testdata/not-yet.yaml"))
-	fmt.Println(pacer.Policy().MaxLimit, err)
-	// Output: 50 <nil>
-}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
+
+	"github.com/headway/headway/internal/policy"
 )
 
 func TestClassComesFromContextThenRuleThenAdapter(t *testing.T) {
@@ -42,6 +44,7 @@ func TestSenselessPolicyNamesTheFieldAndChangesNothing(t *testing.T) {
 		"rules: must be at most 250":           {Rules: make([]Rule, maxRules+1)},
 		`rules[1].name: "first" is the name`:   second(Rule{Name: "first"}),
 		"rules[1].class: must be critical":     second(Rule{Class: "high"}),
+		"rules[1].hotLoops: must be calm":      second(Rule{HotLoops: "off"}),
 		"rules[1].attempts: must not":          second(Rule{Attempts: -1}),
 		"rules[1].backoff.initial: must not":   second(Rule{Backoff: Backoff{Initial: -1}}),
 		"rules[1].backoff.max: must not":       second(Rule{Backoff: Backoff{Max: -1}}),
@@ -89,4 +92,11 @@ func TestAnyEffectivePolicyPrintsAndLoadsAsItself(t *testing.T) {
 			t.Fatalf("%v\n%s\n%v", err, diff, want)
 		}
 	})
+}
+
+func (p Policy) effective() Policy { return policyOf(p.plain().Effective()) }
+
+func parsePolicy(name string, data []byte) (Policy, error) {
+	parsed, err := policy.Parse(name, data)
+	return policyOf(parsed), err
 }

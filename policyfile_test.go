@@ -101,7 +101,6 @@ func TestPolicyFileLoads(t *testing.T) {
 }
 
 func TestPolicyFileHasAKeyForEveryField(t *testing.T) {
-	// versionOnePolicy survives printing and loading, so it is enough that it sets them all.
 	var check func(string, reflect.Value)
 	check = func(path string, v reflect.Value) {
 		switch {
@@ -115,7 +114,12 @@ func TestPolicyFileHasAKeyForEveryField(t *testing.T) {
 			check(path, v.Index(0))
 		}
 	}
-	check("Policy", reflect.ValueOf(versionOnePolicy()))
+	all := versionOnePolicy()
+	all.Rules[0].HotLoops = AllowLoops // The first release had no such key.
+	check("Policy", reflect.ValueOf(all))
+	if got, err := loadPolicyText(t, all.String()); err != nil || !cmp.Equal(got, all) {
+		t.Errorf("printed and loaded, it is %v, %v", got, err)
+	}
 }
 
 func aliasBomb() string {

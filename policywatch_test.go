@@ -114,8 +114,10 @@ func TestWatchPolicyIgnoresAWriteInProgress(t *testing.T) {
 			t.Errorf("logged %q", w.lines)
 		}
 
-		// A file that stays empty is meant.
+		// A file that stays empty is what a failed generator leaves.
 		w.write("")
+		w.after(time.Minute, 1234)
+		w.write("version: 1")
 		w.after(2*time.Second, Policy{}.effective().MaxQueue)
 	})
 }

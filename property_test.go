@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 // A plannedCall is one request and all that will happen to it.
 type plannedCall struct {
 	Request                   headway.Request
-	Ceiling                   int // none, QPS or opaque
+	Ceiling                   int // none, QPS, opaque or assumed
 	Arrives, Cancels, Latency time.Duration
 	Answers                   []headway.Outcome // then Served
 	Holds                     time.Duration
@@ -45,12 +45,13 @@ func plannedCalls() *rapid.Generator[[]plannedCall] {
 				Resource: rapid.SampledFrom([]string{"pods", "capped", "rated"}).Draw(t, "resource"),
 				Name:     rapid.SampledFrom([]string{"x", "y"}).Draw(t, "name"),
 				Class:    rapid.SampledFrom([]headway.Class{headway.Normal, headway.Critical, headway.Background}).Draw(t, "class"),
-				Leader:   rapid.Bool().Draw(t, "leader"),
-				Seatless: rapid.IntRange(0, 9).Draw(t, "seatless") == 9,
-				Resent:   rapid.IntRange(0, 9).Draw(t, "resent") == 9,
+				Role:     rapid.SampledFrom([]headway.Role{headway.Work, headway.Leader}).Draw(t, "role"),
+				User:     rapid.SampledFrom([]string{"", "", "other"}).Draw(t, "user"),
+				Limit:    rapid.SampledFrom([]headway.Limit{headway.InFlight, headway.InFlight, headway.InFlight, headway.Unlimited}).Draw(t, "limit"),
+				Turn:     rapid.SampledFrom([]headway.Turn{headway.ByArrival, headway.ByArrival, headway.ByArrival, headway.Resent}).Draw(t, "turn"),
 				Timeout:  duration(t, "timeout", 0, 0, 1500),
 			},
-			Ceiling: rapid.IntRange(0, 2).Draw(t, "ceiling"),
+			Ceiling: rapid.IntRange(0, 3).Draw(t, "ceiling"),
 			Arrives: duration(t, "arrives", 0, 0, 10, 100, 1000, 70_000),
 			Cancels: duration(t, "cancels", -1, -1, -1, 0, 10, 100, 1100),
 			Latency: duration(t, "latency", 0, 10, 100, 3000),
@@ -80,7 +81,7 @@ func TestNothingLeaksAndCeilingsHoldUnderAnyOrder(t *testing.T) {
 
 func playCalls(t *rapid.T, policy headway.Policy, calls []plannedCall, reload time.Duration) {
 	p := quietPacer(t, policy)
-	ceilings := []*headway.Ceiling{nil, {QPS: 10, Burst: 3}, {Wait: rate.NewLimiter(10, 3).Wait}}
+	ceilings := []*headway.Ceiling{nil, {QPS: 10, Burst: 3}, {Wait: rate.NewLimiter(10, 3).Wait}, {Kind: headway.Assumed, QPS: 5, Burst: 2}}
 	var (
 		wg     sync.WaitGroup
 		mu     sync.Mutex
@@ -121,7 +122,7 @@ func playCalls(t *rapid.T, policy headway.Policy, calls []plannedCall, reload ti
 				}
 				if served = true; plan.Holds >= 0 {
 					release := a.Hold()
-					wg.Go(func() { time.Sleep(plan.Holds); release(nil) })
+					wg.Go(func() { time.Sleep(plan.Holds); release() })
 				}
 				return headway.Answer{}
 			})
@@ -145,7 +146,7 @@ func playCalls(t *rapid.T, policy headway.Policy, calls []plannedCall, reload ti
 	for _, host := range []string{"a", "b"} {
 		checkBucket(t, sends[host+"rated"], 5, 2)
 		checkBucket(t, sends[host+"1"], 10, 3)
-		checkBucket(t, sends[host+"2"], 10, 3+1) // One token may be fetched ahead of its seat.
+		checkBucket(t, sends[host+"2"], 10, 3+2) // Each user may fetch one token ahead of its seat.
 	}
 }
 

@@ -18,7 +18,7 @@ func countedSender(t *testing.T) func(answer headway.Answer) error {
 		t.Fatal(err)
 	}
 	return func(answer headway.Answer) error {
-		return pacer.Do(t.Context(), headway.Request{Host: "api", Verb: "list", Counted: true}, func(headway.Attempt) headway.Answer {
+		return pacer.Do(t.Context(), headway.Request{Host: "api", Verb: "list", Limit: headway.PerSecond}, func(headway.Attempt) headway.Answer {
 			time.Sleep(10 * time.Millisecond)
 			return answer
 		})

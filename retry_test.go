@@ -20,7 +20,7 @@ var (
 	specWrite       = Request{Verb: "patch", Resource: "pods"}
 	podStatusWrite  = Request{Verb: "patch", Resource: "pods", Subresource: "status"}
 	nodeStatusWrite = Request{Verb: "patch", Resource: "nodes", Subresource: "status", Class: Critical}
-	leaseRenewal    = Request{Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Class: Critical, Leader: true}
+	leaseRenewal    = Request{Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Class: Critical, Role: Leader}
 )
 
 func pacerWithRules(t rapid.TB, rules ...Rule) *Pacer {
@@ -70,10 +70,10 @@ func TestClientsRejectedTogetherComeBackApart(t *testing.T) {
 		slots := map[time.Duration]bool{}
 		for range 300 {
 			sent, _ := sendTimes(t.Context(), pacerWithRules(t), specWrite, rejectFor(time.Second), 1)
-			slots[sent[1].Truncate(50*time.Millisecond)] = true
+			slots[sent[1].Truncate(10*time.Millisecond)] = true
 		}
 		if len(slots) != 10 {
-			t.Errorf("want retries all over the half second after Retry-After, got %v", slots)
+			t.Errorf("want retries all over the tenth of a second after Retry-After, got %v", slots)
 		}
 	})
 }
@@ -111,12 +111,47 @@ func TestBackoffIsRememberedAcrossRequestsExceptForLeases(t *testing.T) {
 	}
 }
 
-func TestStatusGivesUpBeforeItIsStale(t *testing.T) {
+func TestRetryForEndsRetriesBeforeTheyAreStale(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
-		sent, err := sendTimes(t.Context(), pacerWithRules(t), podStatusWrite, rejectFor(time.Second), 99)
+		p := pacerWithRules(t, Rule{RetryFor: 10 * time.Second, Backoff: Backoff{4 * time.Second, 30 * time.Second}})
+		sent, err := sendTimes(t.Context(), p, podStatusWrite, rejectFor(time.Second), 99)
 		if len(sent) < 2 || len(sent) > 3 || time.Since(start) >= 10*time.Second || !strings.Contains(fmt.Sprint(err), "retryFor") {
 			t.Errorf("got %v after %v", err, sent)
+		}
+	})
+}
+
+func TestBackoffAddsATenthAtMostToAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, start := pacerWithRules(t), time.Now()
+		var longest time.Duration
+		for time.Since(start) < 2*time.Minute {
+			began := time.Since(start)
+			sent, _ := sendTimes(t.Context(), p, nodeStatusWrite, rejectFor(time.Second), 99)
+			for i := 1; i < len(sent); i++ {
+				wait := sent[i] - sent[i-1]
+				if longest = max(longest, wait); wait > max(1100*time.Millisecond, (began+sent[i-1])/10) {
+					t.Errorf("%v into the outage a retry waited %v", began+sent[i-1], wait)
+				}
+			}
+		}
+		if longest < 3*time.Second {
+			t.Errorf("the longest wait was %v, so nothing backed off", longest)
+		}
+	})
+}
+
+func TestEndlessPatienceSitsOutAnyWaitUnlessThePolicySaysOtherwise(t *testing.T) {
+	patient := specWrite
+	patient.Patience = Endless
+	synctest.Test(t, func(t *testing.T) {
+		if sent, err := sendTimes(t.Context(), pacerWithRules(t), patient, rejectFor(10*time.Minute), 1); err != nil || sent[1] < 10*time.Minute {
+			t.Errorf("got %v after %v", err, sent)
+		}
+		strict, _ := New(Policy{MaxPause: time.Minute}, WithLogger(logr.Discard()))
+		if sent, err := sendTimes(t.Context(), strict, patient, rejectFor(10*time.Minute), 1); !isThrottle(err) || len(sent) != 1 {
+			t.Errorf("under a maxPause, got %v after %v", err, sent)
 		}
 	})
 }
@@ -147,7 +182,7 @@ func TestBackoffIsCutShortOnceToMeetADeadline(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
 		sent, err := sendTimes(ctx, pacerWithRules(t, Rule{Backoff: Backoff{Initial: time.Hour}}), specWrite, rejectFor(time.Second), 99)
-		if !is[*ThrottleError](err) || len(sent) != 2 || sent[1] < time.Second || ctx.Err() != nil {
+		if !isThrottle(err) || len(sent) != 2 || sent[1] < time.Second || ctx.Err() != nil {
 			t.Errorf("got %v after %v", err, sent)
 		}
 	})
@@ -239,7 +274,7 @@ func TestPauseHoldsOnlyTheOperationOfWhichNothingGetsThrough(t *testing.T) {
 				_, _ = sendTimes(t.Context(), p, req, rejectFor(time.Second), 1)
 			}
 		}
-		if sent, err := sendTimes(FailFast(t.Context()), p, specWrite, Answer{}, 0); len(sent) > 0 || !is[*ThrottleError](err) {
+		if sent, err := sendTimes(FailFast(t.Context()), p, specWrite, Answer{}, 0); len(sent) > 0 || !isThrottle(err) {
 			t.Errorf("in the pause, a caller that won't wait got %v", err)
 		}
 		for _, req := range others {
@@ -271,7 +306,7 @@ func bulkThroughOutage(t *testing.T, n int, outage time.Duration) (failed int, s
 		})
 	}
 	calls.Wait()
-	return len(slices.DeleteFunc(errs, func(err error) bool { return !is[*ThrottleError](err) })), p.Stats().Total, time.Since(start)
+	return len(slices.DeleteFunc(errs, func(err error) bool { return !isThrottle(err) })), p.Stats().Total, time.Since(start)
 }
 
 func TestBulkWorkWaitsOutAShortOutageQuietly(t *testing.T) {
@@ -290,4 +325,9 @@ func TestEndlessOutageFailsItsWaitersAfterMaxPause(t *testing.T) {
 			t.Errorf("%d failed, and it took %v: %+v", failed, took, stats)
 		}
 	})
+}
+
+func isThrottle(err error) bool {
+	var throttle *ThrottleError
+	return errors.As(err, &throttle)
 }

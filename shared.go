@@ -2,13 +2,9 @@ package headway
 
 import (
 	"context"
-	"slices"
 	"time"
 
-	"github.com/headway/headway/internal/cause"
-	"github.com/headway/headway/internal/meter"
-	"github.com/headway/headway/internal/moment"
-	"github.com/headway/headway/internal/tally"
+	"github.com/headway/headway/internal/engine"
 )
 
 // A SharedQuota is a rate, and a set of pauses, that many processes share. Package
@@ -41,183 +37,20 @@ type PauseKey struct {
 
 // WithSharedQuota makes the Pacer share q with other processes.
 func WithSharedQuota(q SharedQuota) Option {
-	return func(p *Pacer) {
+	return func(o *engine.Options) {
 		if q != nil {
-			p.shared = sharing{q, &Ceiling{Wait: q.Wait}}
+			o.Shared = plainQuota{q}
 		}
 	}
 }
 
-type sharing struct {
-	store   SharedQuota
-	ceiling *Ceiling
+// A plainQuota is a SharedQuota with the engine's keys.
+type plainQuota struct{ SharedQuota }
+
+func (q plainQuota) Pause(key engine.PauseKey, until time.Time) {
+	q.SharedQuota.Pause(PauseKey(key), until)
 }
 
-func (h *host) addSharedQuota(f *flow, class Class) {
-	switch shared := h.pacer.shared; {
-	case shared.store == nil:
-	case class == Critical:
-		f.add(cause.Quota, &spendGate{shared.store})
-	default:
-		h.addPump(f, cause.Quota, shared.ceiling, "the shared quota")
-	}
+func (q plainQuota) PausedUntil(key engine.PauseKey) time.Time {
+	return q.SharedQuota.PausedUntil(PauseKey(key))
 }
-
-// spendGate is always open, and charges the shared quota for what passes.
-type spendGate struct{ store SharedQuota }
-
-func (*spendGate) Opens(now time.Time) time.Time { return now }
-func (g *spendGate) Pass(time.Time)              { g.store.Spend() }
-func (*spendGate) String() string                { return "the shared quota" }
-
-// initMeter gives a new operation its meter. first is its first request.
-func (op *operation) initMeter(scope string, first *Request) {
-	var start meter.SlowStart
-	if s := first.SlowStart; s != nil && first.Counted {
-		start = meter.SlowStart{Burst: s.Burst, Patience: s.Patience}
-	}
-	op.meter = op.host.ledger.Meter(op.name, scope, &op.share, start)
-	if first.OneRate {
-		op.meter.ShareRate()
-	}
-}
-
-// learnQuotasLocked gives an answer to the operation's meter.
-func (c *call) learnQuotasLocked(now time.Time, answer *Answer) {
-	op := c.op
-	var reports []meter.Report
-	if len(answer.Quotas) > 0 {
-		reports = make([]meter.Report, 0, 4) // on the stack, for the usual few
-	}
-	for _, q := range answer.Quotas {
-		reports = append(reports, meter.Report(q))
-	}
-	rejected := answer.Outcome == Rejected
-	pauses, empty := op.meter.Read(now, c.sent, rejected, reports)
-	for _, pause := range pauses {
-		if pause.Began {
-			c.tallyLocked(now, tally.Paused)
-		}
-		c.host.sharePauseLocked(pause)
-	}
-	switch {
-	case answer.Outcome == Served:
-		op.meter.Served(now, c.sent, reports, c.req.Counted)
-	case rejected && c.req.Counted && !empty && !answer.Isolated:
-		until, _ := op.spentLocked()
-		barren, retryAt := op.meter.Rejected(now, c.sent, until)
-		if c.class != Critical {
-			op.refuseStuckLocked(now, barren, retryAt)
-		}
-	case rejected && !c.firstRefused.IsZero() && slices.ContainsFunc(answer.Quotas, spentUntilReset):
-		// If a reset let nothing through, waiting out more would only hang the callers.
-		if barren := now.Sub(moment.Latest(c.firstRefused, op.meter.ServedAt())); barren > c.pacer.policy.MaxPause {
-			until, _ := op.spentLocked()
-			c.last.retry = false
-			op.refuseStuckLocked(now, barren, until)
-		}
-	}
-	// Such a rejection says nothing about how many requests may be in flight.
-	if rejected && (empty || answer.Isolated || len(pauses) > 0) {
-		c.req.Counted, op.rejection.Counted = true, true
-	}
-}
-
-func spentUntilReset(q Quota) bool { return !q.Until.IsZero() && !q.Resets.IsZero() }
-
-// sharePauseLocked publishes a pause under the quota's name, and under each
-// operation that draws on it: a process that just started doesn't know which do.
-func (h *host) sharePauseLocked(pause meter.Pause) {
-	store := h.pacer.shared.store
-	if store == nil {
-		return
-	}
-	store.Pause(PauseKey{Host: h.name, Quota: pause.Name}, pause.Until)
-	for _, name := range pause.Operations {
-		store.Pause(PauseKey{Host: h.name, Operation: name}, pause.Until)
-	}
-}
-
-// sharedPauseLocked returns the end of the longest pause that any process has
-// published for the operation or its quotas, or zero.
-func (op *operation) sharedPauseLocked() time.Time {
-	h := op.host
-	store := h.pacer.shared.store
-	if store == nil {
-		return time.Time{}
-	}
-	until := store.PausedUntil(PauseKey{Host: h.name, Operation: op.meter.Operation()})
-	for name := range op.meter.Names() {
-		until = moment.Latest(until, store.PausedUntil(PauseKey{Host: h.name, Quota: name}))
-	}
-	return until
-}
-
-// spentLocked returns the end of the longest pause that a server asked of this
-// process or another, which may be past, and its cause.
-func (op *operation) spentLocked() (until time.Time, because string) {
-	until, because = op.meter.Spent()
-	if shared := op.sharedPauseLocked(); !shared.IsZero() && !shared.Before(until) {
-		return shared, "a process that shares its quota was throttled"
-	}
-	return until, because
-}
-
-// quotaPauseLocked is spentLocked for a class. Critical requests are never paused.
-func (op *operation) quotaPauseLocked(class Class) (until time.Time, because string) {
-	if class == Critical {
-		return time.Time{}, ""
-	}
-	return op.spentLocked()
-}
-
-// noticePausesLocked refuses the waiters that a new pause outlasts, and reports
-// whether there was such a pause. It has to look, because a SharedQuota doesn't
-// announce the pauses of other processes.
-func (h *host) noticePausesLocked(now time.Time) (found bool) {
-	if h.pacer.shared.store == nil && !h.ledger.PausedUntil().After(now) {
-		return false
-	}
-	for _, op := range h.ops {
-		if op.waiting.Len() == 0 || op.lane == &h.critical {
-			continue
-		}
-		if until, _ := op.spentLocked(); until.After(now) && until.After(op.noticedPause) {
-			op.noticedPause, found = until, true
-			op.eachWaiting(func(c *call) { c.refuseEarlyLocked(now) })
-		}
-	}
-	return found
-}
-
-// meterGate holds an operation's requests to its quotas. Critical requests are
-// counted, but never held.
-type meterGate struct {
-	op    *operation
-	flow  *flow
-	class Class
-}
-
-// failFastWithin stands in for the deadline of a [FailFast] call, so that a low
-// count holds it for a moment at most.
-const failFastWithin = 2 * time.Second
-
-func (g meterGate) Opens(now time.Time) time.Time {
-	if g.class == Critical {
-		return now
-	}
-	var since, deadline time.Time
-	at := g.op.meter.Opens(since, deadline)
-	if at.After(now) && g.flow.Len() > 0 {
-		next := g.flow.Next().Value
-		since = next.arrived
-		if deadline, _ = next.ctx.Deadline(); next.wishes.failFast {
-			deadline = moment.Earliest(deadline, since.Add(failFastWithin))
-		}
-		at = g.op.meter.Opens(since, deadline)
-	}
-	return moment.Latest(at, g.op.sharedPauseLocked())
-}
-
-func (g meterGate) Pass(now time.Time) { g.op.meter.Sent(now) }
-func (meterGate) String() string       { return "a quota" }

@@ -2,15 +2,12 @@ package headway
 
 import (
 	"cmp"
-	"errors"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/headway/headway/internal/cause"
-	"github.com/headway/headway/internal/limit"
-	"github.com/headway/headway/internal/tally"
-	"github.com/headway/headway/internal/waste"
+	"github.com/headway/headway/internal/admit"
+	"github.com/headway/headway/internal/engine"
+	"github.com/headway/headway/internal/observe"
 )
 
 // Stats is a snapshot of a Pacer.
@@ -26,7 +23,7 @@ type Stats struct {
 	// Waits says how long each finished call was held back, by class.
 	Waits map[Class]Histogram
 	// Wire says how long the server took to answer each attempt, by the names in
-	// Operations. It leaves out waits, bodies that stream and [Request.Seatless] calls.
+	// Operations. It leaves out waits, bodies that stream and [Unlimited] calls.
 	Wire map[string]Histogram
 	// LeaseLatency says how long calls for a leader's lease took from start to
 	// end, however they ended.
@@ -38,14 +35,6 @@ type Stats struct {
 	Shadow bool
 	// Waste has the Kubernetes requests that were of no use, the largest count first.
 	Waste []Waste
-}
-
-// Waste counts the requests of one operation that were wasted in one way.
-type Waste struct {
-	// Kind is "unchanged_write", "repeated_read", "foreseeable_conflict" or, for
-	// any other conflict, "conflict". Cure says what usually removes it.
-	Operation, Kind, Cure string
-	Count                 uint64
 }
 
 // Counts are running totals.
@@ -96,7 +85,7 @@ type Interval struct {
 	SlowestLease time.Duration
 }
 
-// LaneStats is the state of one lane of one host.
+// LaneStats is the state of one lane of one host. If several users call the host, it is their sum.
 type LaneStats struct {
 	Host string
 	// Class is Critical for that lane, and Normal for the one shared with Background.
@@ -118,12 +107,8 @@ type OperationStats struct {
 	Latency, Unloaded time.Duration
 	// PausedUntil is zero unless the operation is paused.
 	PausedUntil time.Time
-	// WaitingFor describes the wait of the call that has been waiting longest.
-	WaitingFor string
-	// LongestWait is how long that call has been held back.
+	// LongestWait is how long the oldest waiting call has been held back.
 	LongestWait time.Duration
-	// PausedBecause is the cause of the pause, if there is one.
-	PausedBecause string
 	// Cause is what holds that call. With none waiting, it is set only by a pause or
 	// by a rejection in the last minute.
 	Cause Cause
@@ -131,127 +116,56 @@ type OperationStats struct {
 
 // Stats returns a snapshot. Its cost grows with the operations, not the waiters.
 func (p *Pacer) Stats() Stats {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	now := time.Now()
 	s := Stats{
-		Total: Counts(p.tally.Total()), Classes: map[Class]Counts{}, Operations: map[string]Counts{},
-		Waits: map[Class]Histogram{}, Wire: map[string]Histogram{},
-		LeaseLatency: Histogram(p.tally.Leases()), Shadow: p.tally.Summary.Shadow(),
+		Classes: map[Class]Counts{}, Operations: map[string]Counts{}, Waits: map[Class]Histogram{}, Wire: map[string]Histogram{},
+		Waste: p.waste(),
 	}
-	for _, class := range []Class{Critical, Normal, Background} {
-		counts, waits := p.tally.Class(class.priority())
-		s.Classes[class], s.Waits[class] = Counts(counts), Histogram(waits)
-	}
-	for name, op := range p.tally.Operations() {
-		s.Operations[name], s.Wire[name] = Counts(op.Counts()), Histogram(op.Wire())
-	}
-	for _, f := range waste.Of(p).Ranked() {
-		op := opKey{verb: f.Verb, group: f.Group, resource: f.Resource, subresource: f.Subresource}
-		s.Waste = append(s.Waste, Waste{op.String(), string(f.Kind), f.Kind.Cure(), f.Count})
-	}
-	for _, interval := range p.tally.History.Intervals(now, p.loadLocked()) {
-		s.History = append(s.History, Interval(interval))
-	}
-	for _, name := range slices.Sorted(maps.Keys(p.hosts)) {
-		h := p.hosts[name]
-		s.Lanes = append(s.Lanes, h.laneStatsLocked(now, &h.critical, Critical), h.laneStatsLocked(now, &h.main, Normal))
-	}
+	s.Lanes = lanesOf(p.engine().Snapshot(func(now time.Time, o *observe.Observers, load observe.Load) {
+		s.Total, s.LeaseLatency, s.Shadow = Counts(o.Total()), Histogram(o.Leases()), o.Shadow()
+		for class, name := range [...]Class{admit.Critical: Critical, admit.Normal: Normal, admit.Background: Background} {
+			counts, waits := o.Class(admit.Class(class))
+			s.Classes[name], s.Waits[name] = Counts(counts), Histogram(waits)
+		}
+		for name, op := range o.Operations() {
+			s.Operations[name], s.Wire[name] = Counts(op.Counts()), Histogram(op.Wire())
+		}
+		for _, interval := range o.History.Intervals(now, load) {
+			s.History = append(s.History, Interval(interval))
+		}
+	}))
 	return s
 }
 
-func (h *host) laneStatsLocked(now time.Time, l *lane, class Class) LaneStats {
-	seats, reason := h.usableLimitLocked(l)
-	s := LaneStats{Host: h.name, Class: class, Limit: seats, LimitReason: string(reason), InFlight: l.seats.InFlight()}
-	for _, op := range h.ops {
-		if op.lane != l {
-			continue
+// lanesOf sorts the lanes, and adds up those of one host's users.
+func lanesOf(states []engine.LaneState) (lanes []LaneStats) {
+	class := func(l engine.LaneState) Class {
+		if l.Critical {
+			return Critical
 		}
-		o := OperationStats{
-			Name: op.name, Limit: op.seats(), InFlight: op.share.InFlight(), Waiting: op.waiting.Len(),
-			Latency: op.latency.Value(), Unloaded: op.unloaded.Value(),
-		}
-		if until, because := op.pausedLocked(class); until.After(now) {
-			o.PausedUntil, o.PausedBecause = until, because
-		}
-		if n := op.waiting.Front(); n != nil {
-			o.WaitingFor, o.LongestWait = n.Value.situationLocked(now).String(), n.Value.waitedAt(now)
-			_, gate := n.Value.flow.Blocked(now)
-			o.Cause = inWords(n.Value.causeLocked(now, gate))
-		} else {
-			o.Cause = inWords(op.evidenceLocked(now, now))
-		}
-		s.Waiting += o.Waiting
-		s.Operations = append(s.Operations, o)
+		return Normal
 	}
-	slices.SortFunc(s.Operations, func(a, b OperationStats) int { return cmp.Compare(a.Name, b.Name) })
-	return s
-}
-
-// usableLimitLocked returns [LaneStats.Limit], and why it last moved.
-func (h *host) usableLimitLocked(l *lane) (int, limit.Reason) {
-	shares, reason := 0, l.limit.Reason()
-	for _, op := range h.ops {
-		if op.lane == l && !op.idle() {
-			shares, reason = shares+op.seats(), op.capacity.Reason()
+	// The busiest user comes first, and gives the reason.
+	slices.SortFunc(states, func(a, b engine.LaneState) int {
+		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(class(a), class(b)), cmp.Compare(b.InFlight, a.InFlight), cmp.Compare(a.User, b.User))
+	})
+	for _, state := range states {
+		if n := len(lanes); n == 0 || lanes[n-1].Host != state.Host || lanes[n-1].Class != class(state) {
+			lanes = append(lanes, LaneStats{Host: state.Host, Class: class(state), Limit: state.Limit, LimitReason: state.LimitReason})
+		} else if state.InFlight > 0 {
+			lanes[n-1].Limit += state.Limit
+		}
+		lane := &lanes[len(lanes)-1]
+		lane.InFlight += state.InFlight
+		for _, op := range state.Operations {
+			lane.Waiting += op.Waiting
+			lane.Operations = append(lane.Operations, OperationStats{
+				Name: op.Name, Limit: op.Limit, InFlight: op.InFlight, Waiting: op.Waiting, Latency: op.Latency, Unloaded: op.Unloaded,
+				PausedUntil: op.PausedUntil, LongestWait: op.LongestWait, Cause: causeOf(op.Cause),
+			})
 		}
 	}
-	if shares == 0 || shares >= l.seats.Limit {
-		return l.seats.Limit, l.limit.Reason()
+	for _, lane := range lanes {
+		slices.SortStableFunc(lane.Operations, func(a, b OperationStats) int { return cmp.Compare(a.Name, b.Name) })
 	}
-	return shares, reason
-}
-
-// loadLocked returns the present load, for the history.
-func (p *Pacer) loadLocked() tally.Load {
-	h := p.busiest
-	if h == nil {
-		return tally.Load{}
-	}
-	seats, _ := h.usableLimitLocked(&h.main)
-	return tally.Load{Waiting: p.waiting, InFlight: h.main.seats.InFlight(), Limit: seats}
-}
-
-// tallyLocked counts an event of the call.
-func (c *call) tallyLocked(now time.Time, kind tally.Kind) {
-	p, t := c.pacer, &c.pacer.tally
-	event := tally.Event{Kind: kind, Class: c.flow.Class, Shadow: c.req.Shadow, Waiting: p.waiting, InFlight: c.host.main.seats.InFlight()}
-	if c.state == over {
-		event.Waited, event.Took, event.Leader = c.waited, c.moved, c.req.Leader
-	}
-	if t.History.Due(now) {
-		t.History.Advance(now, p.loadLocked())
-	}
-	busiest, lineDue := t.Add(now, c.op.counts, &event)
-	if busiest {
-		p.busiest = c.host
-	}
-	if lineDue {
-		p.lineDue.Store(true)
-	}
-}
-
-// ending says how a call that is over ended.
-func (c *call) ending() tally.Kind {
-	switch {
-	case c.attempts > 0 && c.err == nil && (c.last.outcome == Served || c.last.outcome == Deferred):
-		return tally.Served
-	case errors.Is(c.err, ErrSuperseded):
-		return tally.Superseded
-	case errors.Is(c.err, ErrQueueFull) || errors.Is(c.err, ErrMaxWait):
-		return tally.Shed
-	case is[*cause.Stopped](c.err) || c.last.outcome == Failed && c.ctx.Err() != nil:
-		return tally.Canceled
-	case is[*ThrottleError](c.err) || c.last.outcome == Rejected:
-		return tally.Throttled
-	case c.attempts == 0 || c.last.outcome == Failed:
-		return tally.Failed
-	default:
-		return tally.Served
-	}
-}
-
-func is[E error](err error) bool {
-	var target E
-	return errors.As(err, &target)
+	return lanes
 }

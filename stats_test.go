@@ -55,7 +55,7 @@ func TestLeaseLatencyCountsOnlyLeaders(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := quietPacer(t, headway.Policy{})
 		heartbeat := aLease
-		heartbeat.Leader = false
+		heartbeat.Role = headway.Work
 		_ = p.Do(t.Context(), heartbeat, answerAfter(time.Second))
 		_ = p.Do(t.Context(), aLease, answerAfter(3*time.Second))
 		s := p.Stats()

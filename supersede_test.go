@@ -288,22 +288,23 @@ func TestNewerWriteKeepsItsOwnPatience(t *testing.T) {
 		ctx   func(*testing.T) context.Context
 		first writeFate
 		lands bool
+		ends  time.Duration // after the first write's answer, if it doesn't land
 	}{
-		"a deadline within the back-off": {within(10 * time.Second), writeFate{RetryAfter: "2"}, true},
-		"a deadline within Retry-After":  {within(time.Second), writeFate{RetryAfter: "2"}, false},
-		"failing fast":                   {func(t *testing.T) context.Context { return headway.FailFast(t.Context()) }, writeFate{RetryAfter: "2"}, false},
-		"a Retry-After past maxPause":    {within(time.Hour), writeFate{RetryAfter: "90", Takes: time.Millisecond}, false},
+		"a deadline within the back-off": {within(10 * time.Second), writeFate{RetryAfter: "2"}, true, 0},
+		"a deadline within Retry-After":  {within(time.Second), writeFate{RetryAfter: "2"}, false, time.Second},
+		"failing fast":                   {func(t *testing.T) context.Context { return headway.FailFast(t.Context()) }, writeFate{RetryAfter: "2"}, false, 0},
+		"a Retry-After past maxPause":    {within(time.Hour), writeFate{RetryAfter: "90", Takes: time.Millisecond}, false, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				tt.first.Code = http.StatusTooManyRequests
-				s := newWriteLog(t, headway.Policy{Rules: []headway.Rule{{Backoff: headway.Backoff{Initial: 50 * time.Second}}}}, 0, tt.first)
+				s := newWriteLog(t, headway.Policy{MaxPause: time.Minute, Rules: []headway.Rule{{Backoff: headway.Backoff{Initial: 50 * time.Second}}}}, 0, tt.first)
 				start := time.Now()
 				s.write(headway.Supersede(t.Context(), "state"), "a", 1)
 				s.write(headway.Supersede(tt.ctx(t), "state"), "a", 2)
 				s.calls.Wait()
 				_, throttled := headway.Throttled(s.errs[2])
-				if tt.lands && s.errs[2] != nil || !tt.lands && (!throttled || time.Since(start) > tt.first.Takes) {
+				if tt.lands && s.errs[2] != nil || !tt.lands && (!throttled || time.Since(start) > tt.first.Takes+tt.ends) {
 					t.Errorf("got %v after %v", s.errs[2], time.Since(start))
 				}
 			})

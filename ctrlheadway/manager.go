@@ -20,13 +20,15 @@ import (
 // does, and doesn't change its arguments. It:
 //
 //   - paces cfg, the LeaderElectionConfig and any HTTPClient in the options with one
-//     Pacer, as [kube.Wrap] does. Make further clients from the manager's GetConfig;
+//     Pacer. Make further clients from the manager's GetConfig;
+//   - leaves a positive QPS, a RateLimiter and the Timeout with client-go, as
+//     [kube.KeepLimiter] says, and keeps leader election out of a shared RateLimiter;
 //   - logs through the manager's logger;
 //   - adds Headway's metrics to controller-runtime's registry until the manager stops.
 //     Their "manager" label is the LeaderElectionID or "default", with "-2" and so on
 //     for further managers of that name;
 //   - serves the debug page at /debug/headway on the metrics server, behind its filter;
-//   - logs once if client-go's limiter is back, or the lease doesn't pass through Headway.
+//   - logs once if a limiter that the policy lifts is back, or the lease doesn't pass through Headway.
 //
 // HEADWAY and HEADWAY_POLICY apply, as package [headwayenv] says. With HEADWAY=off it
 // only calls ctrl.NewManager.
@@ -40,15 +42,16 @@ func NewManager(cfg *rest.Config, options manager.Options) (manager.Manager, err
 // place of the Pacer of an earlier [kube.Wrap].
 func NewManagerWithPacer(cfg *rest.Config, options manager.Options, pacer *headway.Pacer) (manager.Manager, error) {
 	logger := loggerOf(&options)
-	if cfg == nil || headwayenv.ReadMode(logger) == headwayenv.Off {
+	mode := headwayenv.ReadMode(logger)
+	if cfg == nil || mode == headwayenv.Off {
 		return manager.New(cfg, options)
 	}
 	if pacer == nil {
 		pacer = headwayenv.NewPacer(logger)
 	}
-	wrapped := kube.Wrap(cfg, kube.WithPacer(pacer))
-	options.LeaderElectionConfig = kube.Wrap(options.LeaderElectionConfig, kube.WithPacer(pacer))
-	paceHTTPClients(cfg, pacer, &options.Client.HTTPClient, &options.Cache.HTTPClient)
+	wrapped := kube.Wrap(cfg, kube.WithPacer(pacer), kube.KeepLimiter())
+	options.LeaderElectionConfig = leaderConfig(wrapped, &options, pacer, mode.Shadows(false))
+	paceHTTPClients(cfg, wrapped, pacer, &options.Client.HTTPClient, &options.Cache.HTTPClient)
 	addDebugPage(&options, pacer)
 	checkLock(&options, pacer, logger)
 	checkConfigs := noteConfigs(wrapped, &options)
@@ -66,6 +69,25 @@ func NewManagerWithPacer(cfg *rest.Config, options manager.Options, pacer *headw
 	return mgr, nil
 }
 
+// leaderConfig returns the config for leader election, or nil for the manager's own.
+// Leader election makes its own clients, so only a RateLimiter can be shared with it.
+func leaderConfig(wrapped *rest.Config, options *manager.Options, pacer *headway.Pacer, shadow bool) *rest.Config {
+	cfg := options.LeaderElectionConfig
+	if cfg == nil {
+		// A manager that has a LeaderElectionConfig writes to its scheme, so it gets one only if needed.
+		if !options.LeaderElection || wrapped.RateLimiter == nil || shadow {
+			return nil
+		}
+		cfg = wrapped
+	}
+	if cfg.RateLimiter != nil && !shadow {
+		unlimited := *cfg
+		unlimited.RateLimiter, unlimited.QPS = nil, -1
+		cfg = &unlimited
+	}
+	return kube.Wrap(cfg, kube.WithPacer(pacer), kube.KeepLimiter())
+}
+
 func loggerOf(options *manager.Options) logr.Logger {
 	if options.Logger.GetSink() == nil {
 		return log.Log.WithName("headway")
@@ -74,11 +96,14 @@ func loggerOf(options *manager.Options) logr.Logger {
 }
 
 // paceHTTPClients replaces each client that is set by a paced copy. Such a client
-// gets its transport from no config of ours, but the wrapped config lifts client-go's
-// limiter for it too, so it would have no limit at all.
-func paceHTTPClients(cfg *rest.Config, pacer *headway.Pacer, clients ...**http.Client) {
+// gets its transport from no config of ours, but if the wrapped config lifts
+// client-go's limiter, it does so for that client too.
+func paceHTTPClients(cfg, wrapped *rest.Config, pacer *headway.Pacer, clients ...**http.Client) {
 	limits := &rest.Config{Host: cfg.Host, QPS: cfg.QPS, Burst: cfg.Burst, RateLimiter: cfg.RateLimiter}
-	pace := kube.Wrap(limits, kube.WithPacer(pacer)).WrapTransport
+	if limits.QPS == 0 && wrapped.QPS == 0 {
+		limits.QPS = rest.DefaultQPS // The manager's clients keep their default limiter.
+	}
+	pace := kube.Wrap(limits, kube.WithPacer(pacer), kube.KeepLimiter()).WrapTransport
 	for _, client := range clients {
 		if *client == nil {
 			continue

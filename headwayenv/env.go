@@ -16,11 +16,13 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/go-logr/logr"
 
 	"github.com/headway/headway"
-	"github.com/headway/headway/internal/once"
+	"github.com/headway/headway/internal/engine"
+	"github.com/headway/headway/internal/policy"
 )
 
 const (
@@ -49,7 +51,7 @@ func (m Mode) Shadows(asked bool) bool { return m == Shadow || m == Unset && ask
 // in a process.
 func ReadMode(log logr.Logger) Mode {
 	value := read(modeVariable)
-	news := once.Changed(modeVariable, value)
+	news := isNews(modeVariable, value)
 	switch strings.ToLower(value) {
 	case "":
 		return Unset
@@ -69,15 +71,28 @@ func ReadMode(log logr.Logger) Mode {
 	return Unset
 }
 
-// NewPacer returns a Pacer with the options, which logs to log. It follows the file that HEADWAY_POLICY
-// names, as [headway.WithPolicyFile] says, or else has the default policy.
+// NewPacer returns a Pacer with the options, which logs to log. It follows the file that
+// HEADWAY_POLICY names, as [headway.Pacer.WatchPolicy] does, but only while there are
+// requests, so there is nothing to stop. Until that file is good it has the default policy.
 func NewPacer(log logr.Logger, opts ...headway.Option) *headway.Pacer {
-	opts = append([]headway.Option{headway.WithLogger(log)}, opts...)
+	pacer, _ := headway.New(headway.Policy{}, append([]headway.Option{headway.WithLogger(log)}, opts...)...) // The zero policy is valid.
 	if path := read(policyVariable); path != "" {
-		opts = append(opts, headway.WithPolicyFile(path))
+		e := (*engine.Engine)(pacer)
+		follower := policy.NewFollower(path, e.Log(), e.Busy, func(p policy.Policy) error { e.SetPolicy(p); return nil }, isNews)
+		e.OnRequest(follower.Wake)
+		follower.Start()
 	}
-	pacer, _ := headway.New(headway.Policy{}, opts...) // The zero policy is valid.
 	return pacer
+}
+
+// logged maps a topic to what was last logged about it. The environment belongs to the
+// process, and every Wrap reads it, so this record belongs to the process too.
+var logged sync.Map
+
+// isNews reports whether state differs from that of the last call about topic.
+func isNews(topic, state string) bool {
+	before, known := logged.Swap(topic, state)
+	return !known || before != state
 }
 
 // read drops the spaces, quotes and line ends that env files leave around a value.

@@ -15,7 +15,7 @@ import (
 )
 
 // Check returns an error if clients made from cfg would not be paced by Headway,
-// or would have client-go's limiter on top of it. Call it on the config that
+// or would have client-go's limiter on top of it by mistake. Call it on the config that
 // reaches the clients, after any framework has had it.
 //
 // It builds a transport from cfg, as a new client would, and sends nothing.
@@ -27,24 +27,24 @@ func Check(cfg *rest.Config) error {
 	if headwayenv.ReadMode(klog.Background()) == headwayenv.Off {
 		return nil
 	}
-	found, shadow, err := inspect(cfg)
+	s, err := inspect(cfg)
 	switch {
 	case err != nil:
 		return fmt.Errorf("headway: can't build a transport from the config: %w", err)
-	case !found && cfg.RateLimiter == nil && cfg.QPS < 0:
+	case s == nil && cfg.RateLimiter == nil && cfg.QPS < 0:
 		return errors.New("headway: the config has no Headway transport and no limit at all: " +
 			"it was never wrapped, or lost its WrapTransport, as in rest.AnonymousClientConfig; call kube.Wrap on it")
-	case !found:
+	case s == nil:
 		return errors.New("headway: the config has no Headway transport: call kube.Wrap on it, and use the result")
-	case shadow:
-		return nil
 	}
-	return limiterIsBack(cfg)
+	return s.limiterIsBack(cfg)
 }
 
 // limiterIsBack says why the clients of a wrapped config have client-go's limiter, if they do.
-func limiterIsBack(cfg *rest.Config) error {
+func (s *settings) limiterIsBack(cfg *rest.Config) error {
 	switch {
+	case s.Shadow || s.limits.kept:
+		return nil
 	case cfg.RateLimiter != nil:
 		return errors.New("headway: RateLimiter was set after kube.Wrap, which turns client-go's limiter back on: set it before Wrap")
 	case cfg.QPS >= 0:
@@ -55,7 +55,7 @@ func limiterIsBack(cfg *rest.Config) error {
 
 // warn logs the transport's mistake, once for all transports of its Wrap.
 func (t *transport) warn(ctx context.Context) {
-	t.settings.Load().warned.Do(func() {
+	t.client.Load().warned.Do(func() {
 		klog.FromContext(ctx).Error(t.mistake, "client-go's limiter is back above Headway, where it can slow requests and starve the lease")
 	})
 }
@@ -75,7 +75,7 @@ func (s *settings) answerProbe(rt http.RoundTripper) http.RoundTripper {
 	if p == nil {
 		return rt
 	}
-	if p.answer == nil || !s.shadow {
+	if p.answer == nil || !s.Shadow {
 		p.answer = s
 	}
 	if rt == http.RoundTripper(p) {
@@ -84,10 +84,10 @@ func (s *settings) answerProbe(rt http.RoundTripper) http.RoundTripper {
 	return rt
 }
 
-func inspect(cfg *rest.Config) (found, shadow bool, err error) {
+// inspect returns the settings of the Wrap that paces cfg's clients, or nil.
+func inspect(cfg *rest.Config) (*settings, error) {
 	if cfg.WrapTransport == nil {
-		t, _ := find[*transport](cfg.Transport)
-		return t != nil, t != nil && t.settings.Load().shadow, nil
+		return settingsOf(cfg.Transport), nil
 	}
 	p := &probe{}
 	probed := restconfig.Copy(cfg)
@@ -103,13 +103,20 @@ func inspect(cfg *rest.Config) (found, shadow bool, err error) {
 	}
 	rt, err := rest.TransportFor(probed)
 	if err != nil {
-		return false, false, err
+		return nil, err
 	}
+	// A transport that does pace may be hidden beneath one in shadow mode.
+	if top := settingsOf(rt); top != nil && (!top.Shadow || p.answer == nil) {
+		return top, nil
+	}
+	return p.answer, nil
+}
+
+func settingsOf(rt http.RoundTripper) *settings {
 	if t, _ := find[*transport](rt); t != nil {
-		// A transport that does pace may be hidden beneath one in shadow mode.
-		return true, t.settings.Load().shadow && (p.answer == nil || p.answer.shadow), nil
+		return &t.client.Load().settings
 	}
-	return p.answer != nil, p.answer != nil && p.answer.shadow, nil
+	return nil
 }
 
 // find walks down from rt to the first T. Without one it returns where the walk ended.

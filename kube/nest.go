@@ -1,55 +1,38 @@
 package kube
 
-import (
-	"cmp"
-	"net/http"
-	"slices"
-)
+import "net/http"
 
 // When a config is wrapped twice, the upper transport absorbs the settings of the
-// lower, which then lets its requests pass. The lower one is never changed: other
-// clients may use it.
+// lower, which lets its requests pass. The lower one is never changed: other clients
+// may use it.
 
 func newTransport(s *settings, next http.RoundTripper) *transport {
 	earlier, end := find[*transport](next)
 	_, plain := end.(*http.Transport)
 	t := &transport{next: next, mayNest: !plain}
-	t.settings.Store(s)
+	t.client.Store(&client{settings: *s, buckets: s.limits.newBuckets()})
 	if earlier != nil {
-		t.absorb(earlier)
+		t.absorb(earlier.client.Load())
 	}
 	return t
 }
 
-// absorb takes on what only the earlier Wrap has: the limits that it took from
-// the config, and its Pacer unless this one was given another. A transport that
-// is hidden behind a wrapper makes itself known with its first request.
-func (t *transport) absorb(earlier *transport) {
+// absorb takes on what only the earlier Wrap has: its Pacer unless this one was given
+// another, and its limiter unless the copy set one. A transport that is hidden behind a
+// wrapper makes itself known with the first request that reaches it.
+func (t *transport) absorb(earlier *client) {
 	for {
-		s, first := t.settings.Load(), earlier.settings.Load()
-		if slices.Contains(s.absorbed, earlier) || len(s.absorbed) >= maxAbsorbed {
+		c := t.client.Load()
+		if c.absorbed && (!c.limits.inherited || earlier.limits.inherited) {
 			return
 		}
-		merged := *s
-		if s.ownPacer {
-			merged.pacer, merged.ownPacer = first.pacer, first.ownPacer
+		merged := *c
+		merged.Setup, merged.absorbed = c.Over(earlier.Setup), true
+		if c.limits.inherited {
+			merged.limits.ceiling, merged.limits.inherited, merged.buckets = earlier.limits.ceiling, earlier.limits.inherited, earlier.buckets
 		}
-		merged.shadow = s.shadow && first.shadow
-		merged.ceiling = cmp.Or(s.ceiling, first.ceiling)
-		merged.discoveryCeiling = cmp.Or(s.discoveryCeiling, first.discoveryCeiling)
-		merged.timeout = cmp.Or(s.timeout, first.timeout)
-		merged.absorbed = slices.Concat(s.absorbed, first.absorbed, []*transport{earlier})
-		if t.settings.CompareAndSwap(s, &merged) {
+		if t.client.CompareAndSwap(c, &merged) {
 			return
 		}
 	}
-}
-
-// maxAbsorbed guards against a wrapper that builds a transport for each request.
-const maxAbsorbed = 64
-
-// A mark tells the transports beneath which one has taken charge of a request.
-type mark struct {
-	transport *transport
-	settings  *settings
 }

@@ -2,6 +2,7 @@ package kube_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -15,6 +16,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 
 	"github.com/headway/headway"
 	"github.com/headway/headway/kube"
@@ -154,8 +158,8 @@ func TestWhichAnswersAreRetriedAndWhichAreLoad(t *testing.T) {
 		{"POST", 429, "1", `admission webhook "a" denied the request`, true, false},
 		{"GET", 429, "1", "storage is (re)initializing", true, false},
 		{"POST", 500, "", "etcdserver: too many requests", false, true},
-		{"POST", 500, "2", "storage is unreachable", false, false},
-		{"PATCH", 504, "1", "timeout", false, false},
+		{"POST", 500, "2", "storage is unreachable", true, false},
+		{"PATCH", 504, "1", "timeout", true, false},
 		{"PUT", 500, "2", "storage is unreachable", true, false},
 		{"GET", 504, "1", "Too large resource version", true, false},
 		{"GET", 503, "", "no endpoints", false, false},
@@ -195,16 +199,58 @@ func TestBodyThatCantBeRewoundIsSentOnce(t *testing.T) {
 	})
 }
 
-func TestWaitPastTheDeadlineReturnsTheRejectionAtOnce(t *testing.T) {
+// Callers retry at once, so a rejection that came back early would become a storm.
+func TestWaitPastTheDeadlineEndsAtTheDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
 		start := time.Now()
 		err := get(ctx, core(kube.Wrap(newBackend(t, reject("32")).config())))
-		if until, _ := headway.Throttled(err); !apierrors.IsTooManyRequests(err) || time.Since(start) > 0 || until.Sub(start) != 32*time.Second {
+		until, _ := headway.Throttled(err)
+		if !apierrors.IsTooManyRequests(err) || !errors.Is(err, context.DeadlineExceeded) || time.Since(start) != 10*time.Second || until.Sub(start) != 32*time.Second {
 			t.Errorf("got %v after %v, to come back in %v", err, time.Since(start), until.Sub(start))
 		}
 	})
+}
+
+func TestWriteThatWouldDoHarmTwiceIsNotResentAfterA5xx(t *testing.T) {
+	generated := metav1.ObjectMeta{GenerateName: "a-"}
+	post := func(contentType string, meta metav1.ObjectMeta) func(*rest.Config) error {
+		return func(cfg *rest.Config) error {
+			cfg.ContentType = contentType
+			_, err := core(cfg).ConfigMaps("ns").Create(context.Background(), &corev1.ConfigMap{ObjectMeta: meta}, metav1.CreateOptions{})
+			return err
+		}
+	}
+	patch := func(kind types.PatchType) func(*rest.Config) error {
+		return func(cfg *rest.Config) error {
+			_, err := core(cfg).ConfigMaps("ns").Patch(context.Background(), "a", kind, []byte("{}"), metav1.PatchOptions{})
+			return err
+		}
+	}
+	for name, tc := range map[string]struct {
+		call   func(*rest.Config) error
+		resent bool
+	}{
+		"generateName, protobuf": {post(runtime.ContentTypeProtobuf, generated), false},
+		"generateName, JSON":     {post(runtime.ContentTypeJSON, generated), false},
+		"a name too, protobuf":   {post(runtime.ContentTypeProtobuf, metav1.ObjectMeta{Name: "a", GenerateName: "a-"}), true},
+		"a name too, JSON":       {post(runtime.ContentTypeJSON, metav1.ObjectMeta{Name: "a", GenerateName: "a-"}), true},
+		"JSON patch":             {patch(types.JSONPatchType), false},
+		"merge patch":            {patch(types.MergePatchType), true},
+	} {
+		for message, didNothing := range map[string]bool{"storage is unreachable": false, "before all known HTTP paths have been installed": true} {
+			synctest.Test(t, func(t *testing.T) {
+				b := newBackend(t, func(w http.ResponseWriter, _ *http.Request) {
+					w.Header().Set("Retry-After", "1")
+					http.Error(w, message, http.StatusServiceUnavailable)
+				}, serve)
+				if err := tc.call(kube.Wrap(b.config())); (err == nil) != (tc.resent || didNothing) {
+					t.Errorf("%s, %s: got %v after %d attempts", name, message, err, len(b.seen()))
+				}
+			})
+		}
+	}
 }
 
 func TestUnauthorizedAfterAWait(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/dialect/kubeapi"
 	"github.com/headway/headway/internal/retry"
 	"github.com/headway/headway/internal/wire"
 )
@@ -53,7 +54,7 @@ func disarm(req *http.Request, d *headway.Request, result wire.Result) *http.Res
 			message = strings.TrimSpace(string(result.Head[:min(len(result.Head), maxMessage)]))
 		}
 		var resource schema.GroupResource
-		if d.Resource != discovery && d.Resource != nonResource {
+		if d.Resource != kubeapi.Discovery && d.Resource != kubeapi.NonResource {
 			resource = schema.GroupResource{Group: d.Group, Resource: d.Resource}
 		}
 		status = apierrors.NewGenericServerResponse(resp.StatusCode, req.Method, resource, d.Name, message, 0, true).ErrStatus

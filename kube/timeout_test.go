@@ -149,7 +149,7 @@ func TestProxiedAnswerPassesUnread(t *testing.T) {
 	})
 }
 
-func TestTimeoutReachesTheServerOnAllButWatches(t *testing.T) {
+func TestTypedListsAndWatchesStateNoTimeoutAsInStock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBackend(t, serve)
 		cfg := b.config()
@@ -161,7 +161,7 @@ func TestTimeoutReachesTheServerOnAllButWatches(t *testing.T) {
 			must(t, err)
 			w.Stop()
 		}
-		for i, want := range []string{"?limit=1", "?watch=true", "?limit=1&timeout=5s", "?watch=true"} {
+		for i, want := range []string{"?limit=1", "?watch=true", "?limit=1", "?watch=true"} {
 			if uri := b.seen()[i].uri; !strings.HasSuffix(uri, want) {
 				t.Errorf("request %d was for %s, want %s", i, uri, want)
 			}

@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/dialect/kubeapi"
+	"github.com/headway/headway/internal/engine"
 	"github.com/headway/headway/internal/kubepath"
 	"github.com/headway/headway/internal/waste"
 	"github.com/headway/headway/kube/internal/objectmeta"
@@ -17,13 +19,13 @@ import (
 // It leaves out a leader's lease, whose reads and conflicts are how an election
 // works, and a dry run, which is meant to change nothing.
 func observeWaste(pacer *headway.Pacer, req *http.Request, d *headway.Request, next http.RoundTripper) http.RoundTripper {
-	if d.Seatless || d.Leader || d.Resource == discovery || d.Resource == nonResource || watches(d) {
+	if d.Limit == headway.Unlimited || d.Role == headway.Leader || d.Resource == kubeapi.Discovery || d.Resource == kubeapi.NonResource || kubeapi.Watches(d) {
 		return next
 	}
 	if _, dryRun := kubepath.Param(req.URL.RawQuery, "dryRun"); dryRun {
 		return next
 	}
-	return &wasteObserver{next, waste.Of(pacer), waste.Target{
+	return &wasteObserver{next, (*engine.Engine)(pacer).Waste(), waste.Target{
 		Operation: waste.Operation{Verb: d.Verb, Group: d.Group, Resource: d.Resource, Subresource: d.Subresource},
 		Host:      d.Host, Namespace: d.Namespace, Name: d.Name,
 	}}

@@ -8,8 +8,9 @@ package kube
 
 import (
 	"net/http"
+	"net/url"
+	"strings"
 	"sync"
-	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -19,87 +20,90 @@ import (
 	"github.com/headway/headway/kube/internal/restconfig"
 )
 
-// discoveryBurst is what client-go gives discovery when the config has no Burst.
-const discoveryBurst = 300
-
 // An Option configures [Wrap].
-type Option func(*settings)
+type Option func(*options)
+
+type options struct {
+	pacer               *headway.Pacer
+	shadow, keepLimiter bool
+}
 
 // WithPacer uses p, to tune it, observe it or share it between configs. By default
 // each Wrap makes a Pacer that logs through klog, and follows the policy file that
 // HEADWAY_POLICY names, if any.
 func WithPacer(p *headway.Pacer) Option {
-	return func(s *settings) { s.pacer = p }
+	return func(o *options) { o.pacer = p }
 }
 
-// Shadow leaves client-go's limiter, timeout and retries as they are. Headway
-// holds nothing back, and reports in its log and statistics what it would have done.
-// It logs a summary at most every 10 s, and every 5 minutes if it found nothing.
-// HEADWAY=on overrides it.
+// Shadow leaves client-go's limiter, timeout and retries as they are. Headway holds
+// nothing back, and reports in its log and statistics what it would have done. It logs
+// a summary at most every 10 s, and every 5 minutes if it found nothing. It also logs
+// when the lease is at risk in client-go's limiter. HEADWAY=on overrides it.
 func Shadow() Option {
-	return func(s *settings) { s.shadow = true }
+	return func(o *options) { o.shadow = true }
+}
+
+// KeepLimiter leaves a positive QPS, a RateLimiter and the Timeout with client-go. It is
+// for a program whose leader election has a client and a limiter of its own, as under
+// controller-runtime, where package ctrlheadway uses it. A policy whose configQPS is
+// "ignore" or "total" when Wrap is called still takes the limiter.
+func KeepLimiter() Option {
+	return func(o *options) { o.keepLimiter = true }
 }
 
 // settings is what all transports of one wrapped config share.
 type settings struct {
-	pacer    *headway.Pacer
-	ownPacer bool
-	shadow   bool
-
-	ceiling, discoveryCeiling *headway.Ceiling
-	timeout                   time.Duration
-	prefix                    string // of a server behind a gateway
-	resends                   *resends
-	plugin                    *execPlugin
-	warned                    *sync.Once // of a transport's mistake
-
-	// absorbed are the transports beneath whose settings these include.
-	absorbed []*transport
-	// spare applies the ceiling while a transport above has yet to absorb this one.
-	spare func() *headway.Pacer
+	headwayenv.Setup
+	limits      limits
+	prefix      string // of a server behind a gateway
+	credentials *credentials
+	resends     *resends
+	stock       *stockWatch // in shadow mode
+	warned      *sync.Once  // of a transport's mistake
 }
 
-// Wrap returns a copy of cfg whose clients are paced. All clients made from the
-// result, or from a copy of it, share one Pacer. It can't fail, and there is
-// nothing to close. Wrapping twice paces once. Wrap(nil) is nil.
+// Wrap returns a copy of cfg whose clients are paced. All clients made from the result,
+// or from a copy of it, share one Pacer. It can't fail, and there is nothing to close.
+// Wrap(nil) is nil.
 //
-// Call it last: it takes over the config's QPS, Burst, RateLimiter and Timeout.
-// A positive QPS becomes a ceiling for each resource, and a RateLimiter one
-// ceiling for all. With neither, the server's answers alone set the pace. The
-// Timeout starts when a request is first sent. An existing WrapTransport stays,
-// and sees each attempt. Setting QPS or RateLimiter on the result brings client-go's
-// limiter back, and is logged once. On a copy of the result only [Check] can see it.
+// Call it last. The lease may share a clientset with bulk work, so Wrap takes over the
+// config's limiter, and leaves a negative QPS in its place:
 //
-// With HEADWAY=off in the environment it returns a plain copy, and with
-// HEADWAY=shadow it acts as with [Shadow]. See package [headwayenv].
+//   - A positive QPS becomes a ceiling for each resource of each client.
+//   - A RateLimiter becomes one ceiling for all of them.
+//   - An unset QPS is client-go's five a second, until answers show room for more.
 //
-// After two Wraps, the Pacer is that of the last [WithPacer], or else the first
-// Wrap's. If a wrapper between them has no WrappedRoundTripper method, each client
-// learns of the first Wrap with its first request. Requests that start at the same
-// moment keep to that Wrap's ceiling, but may take its burst a second time.
+// With a limiter it also takes the Timeout, which must start after the wait, and leaves
+// its negative in the config. An existing WrapTransport stays, and sees each attempt.
+//
+// Setting QPS or RateLimiter on the result brings client-go's limiter back, and is
+// logged once. On a copy of the result only [Check] can see it. Wrap that copy again: it
+// is paced once, with its own settings. Its Pacer is that of the last [WithPacer], or
+// else the first Wrap's.
+//
+// With HEADWAY=off in the environment it returns a plain copy, and with HEADWAY=shadow
+// it acts as with [Shadow]. See package [headwayenv].
 func Wrap(cfg *rest.Config, opts ...Option) *rest.Config {
 	if cfg == nil {
 		return nil
 	}
-	mode := headwayenv.ReadMode(klog.Background())
-	if mode == headwayenv.Off {
-		return restconfig.Copy(cfg)
-	}
-	s := &settings{warned: new(sync.Once), prefix: pathPrefix(cfg), resends: &resends{}, plugin: execPluginOf(cfg), spare: sync.OnceValue(defaultPacer)}
+	var o options
 	for _, opt := range opts {
 		if opt != nil {
-			opt(s)
+			opt(&o)
 		}
 	}
-	s.shadow = mode.Shadows(s.shadow)
-	if s.pacer == nil {
-		s.pacer, s.ownPacer = headwayenv.NewPacer(klog.Background()), true
-	}
-
 	out := restconfig.Copy(cfg)
-	if !s.shadow {
-		s.takeLimits(cfg)
-		out.QPS, out.RateLimiter, out.Timeout = -1, nil, 0
+	setup, on := headwayenv.Resolve(klog.Background(), o.pacer, o.shadow)
+	if !on {
+		return out
+	}
+	s := &settings{Setup: setup, prefix: pathPrefix(cfg), credentials: credentialsOf(cfg), resends: &resends{}, warned: new(sync.Once)}
+	if setup.Shadow {
+		s.limits, s.stock = leaveLimits(cfg), watchStockLimiter(out, setup.Pacer)
+	} else {
+		s.limits = takeLimits(out, o.keepLimiter, setup.Pacer)
+		s.limits.kept = o.keepLimiter && setup.Pacer.Policy().ConfigQPS == headway.QPSPerResource
 	}
 	inner := cfg.WrapTransport
 	out.WrapTransport = func(rt http.RoundTripper) http.RoundTripper {
@@ -108,30 +112,21 @@ func Wrap(cfg *rest.Config, opts ...Option) *rest.Config {
 			rt = inner(rt)
 		}
 		t := newTransport(s, rt)
-		if !s.shadow {
-			t.mistake = limiterIsBack(out)
-		}
+		t.mistake = s.limiterIsBack(out)
 		return t
 	}
 	return out
 }
 
-func defaultPacer() *headway.Pacer {
-	p, _ := headway.New(headway.Policy{}, headway.WithLogger(klog.Background())) // The zero policy is valid.
-	return p
-}
-
-func (s *settings) takeLimits(cfg *rest.Config) {
-	s.timeout = max(cfg.Timeout, 0)
-	switch qps := float64(cfg.QPS); {
-	case cfg.RateLimiter != nil:
-		s.ceiling = &headway.Ceiling{Wait: cfg.RateLimiter.Wait}
-		s.discoveryCeiling = s.ceiling
-	case qps > 0 && cfg.Burst > 0:
-		s.ceiling = &headway.Ceiling{QPS: qps, Burst: cfg.Burst}
-		s.discoveryCeiling = s.ceiling
-	case qps > 0:
-		s.ceiling = &headway.Ceiling{QPS: qps, Burst: rest.DefaultBurst}
-		s.discoveryCeiling = &headway.Ceiling{QPS: qps, Burst: discoveryBurst}
+// pathPrefix returns the path in a config's Host, such as Rancher's /k8s/clusters/ID.
+func pathPrefix(cfg *rest.Config) string {
+	host := cfg.Host
+	if !strings.Contains(host, "://") {
+		host = "https://" + host
 	}
+	u, err := url.Parse(host)
+	if err != nil {
+		return ""
+	}
+	return strings.TrimRight(u.Path, "/")
 }

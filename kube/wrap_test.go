@@ -33,7 +33,7 @@ func TestWrapLeavesItsArgumentUnchanged(t *testing.T) {
 	if diff := cmp.Diff(build(), cfg); diff != "" || cfg.ExecProvider.Config != runtime.Object(extension) {
 		t.Errorf("Wrap changed its argument:\n%s", diff)
 	}
-	if wrapped.QPS >= 0 || wrapped.RateLimiter != nil || wrapped.Timeout != 0 {
+	if wrapped.QPS >= 0 || wrapped.RateLimiter != nil || wrapped.Timeout > 0 {
 		t.Errorf("the result keeps a stock limit: %v", wrapped)
 	}
 	if kube.Wrap(nil) != nil {
@@ -70,6 +70,7 @@ func TestClientGoFindsTheTLSConfig(t *testing.T) {
 
 func TestCeilings(t *testing.T) {
 	// Two clients, one from a copy of the config, each read two resources five times.
+	// Each has buckets of its own, but a RateLimiter is one for both.
 	for name, tc := range map[string]struct {
 		set  func(*rest.Config)
 		mode headway.QPSMode
@@ -77,9 +78,9 @@ func TestCeilings(t *testing.T) {
 	}{
 		"no QPS":               {set: func(*rest.Config) {}},
 		"negative QPS":         {set: func(c *rest.Config) { c.QPS = -1 }},
-		"QPS for a resource":   {set: func(c *rest.Config) { c.QPS, c.Burst = 1, 2 }, want: 8 * time.Second},
-		"QPS with no Burst":    {set: func(c *rest.Config) { c.QPS = 1 }, mode: headway.QPSTotal, want: 10 * time.Second},
-		"QPS in total":         {set: func(c *rest.Config) { c.QPS, c.Burst = 1, 2 }, mode: headway.QPSTotal, want: 18 * time.Second},
+		"QPS for a resource":   {set: func(c *rest.Config) { c.QPS, c.Burst = 1, 2 }, want: 3 * time.Second},
+		"QPS with no Burst":    {set: func(c *rest.Config) { c.QPS = 1 }, mode: headway.QPSTotal},
+		"QPS in total":         {set: func(c *rest.Config) { c.QPS, c.Burst = 1, 2 }, mode: headway.QPSTotal, want: 8 * time.Second},
 		"QPS lifted":           {set: func(c *rest.Config) { c.QPS, c.Burst = 1, 2 }, mode: headway.QPSIgnore},
 		"RateLimiter over QPS": {set: func(c *rest.Config) { c.QPS, c.RateLimiter = 100, flowcontrol.NewTokenBucketRateLimiter(1, 2) }, want: 18 * time.Second},
 	} {
@@ -121,7 +122,7 @@ func TestWrappingTwicePacesOnce(t *testing.T) {
 	asTransport := func(t *testing.T, cfg *rest.Config) *rest.Config {
 		rt, err := rest.TransportFor(cfg)
 		must(t, err)
-		return &rest.Config{Host: cfg.Host, Transport: rt, QPS: -1}
+		return &rest.Config{Host: cfg.Host, Transport: rt, QPS: cfg.QPS, Timeout: cfg.Timeout}
 	}
 	for name, wrap := range map[string]wrap{
 		"Pacer first":  func(_ *testing.T, c *rest.Config, p kube.Option) *rest.Config { return kube.Wrap(kube.Wrap(c, p)) },

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/headway/headway"
-	"github.com/headway/headway/internal/cause"
 	"github.com/headway/headway/internal/english"
+	"github.com/headway/headway/internal/observe"
 	"github.com/headway/headway/internal/theme"
 )
 
@@ -137,4 +137,4 @@ func render(r *report, live bool) ([]byte, error) {
 func (l load) Percent() int { return min(100, 100*l.InFlight/max(l.Limit, 1)) }
 
 // Slowed reports whether the server seems to be queueing the operation.
-func (o operation) Slowed() bool { return cause.Slowed(o.Latency.duration(), o.Unloaded.duration()) }
+func (o operation) Slowed() bool { return observe.Slowed(o.Latency.duration(), o.Unloaded.duration()) }

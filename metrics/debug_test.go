@@ -33,7 +33,7 @@ func TestPageNamesTheGravestThing(t *testing.T) {
 		{"critical-slow", "has waited 4 s", lease, 2, after(time.Minute, headway.Answer{})},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			p := newPacer(t, headway.Rule{MaxInFlight: 1})
+			p := newPacer(t, headway.Rule{Match: headway.Match{Resources: []string{"*", "leases"}}, MaxInFlight: 1})
 			for range tc.calls {
 				go func() { _ = p.Do(t.Context(), tc.req, tc.send) }()
 			}
@@ -105,7 +105,7 @@ func TestHandlerAnswersOddRequests(t *testing.T) {
 func TestIncidentShowsWhoWaitsAndWhy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		page := fetch(metrics.DebugHandler(incident.Run(t)), "/").Body.String()
-		for _, want := range []string{"patch nodeclaims.karpenter.sh", "in the queue with", "Paused for another 36 s", "built-in leases"} {
+		for _, want := range []string{"patch nodeclaims.karpenter.sh", "held back for", "Paused for another 36 s", "built-in default"} {
 			if !strings.Contains(page, want) {
 				t.Errorf("the page lacks %q", want)
 			}

@@ -15,8 +15,8 @@ import (
 var (
 	patch = headway.Request{Host: "10.96.0.1:443", Verb: "patch", Group: "karpenter.sh", Resource: "nodeclaims", Name: "private-name"}
 	get   = headway.Request{Host: patch.Host, Verb: "get", Resource: "secrets"}
-	lease = headway.Request{Host: patch.Host, Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Class: headway.Critical, Leader: true}
-	vms   = headway.Request{Host: "cloud.example", Verb: "list", Resource: "virtualMachines", Counted: true}
+	lease = headway.Request{Host: patch.Host, Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Class: headway.Critical, Role: headway.Leader}
+	vms   = headway.Request{Host: "cloud.example", Verb: "list", Resource: "virtualMachines", Limit: headway.PerSecond}
 )
 
 type age time.Duration

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -155,11 +156,18 @@ func (r *report) addLane(s headway.LaneStats) {
 		if op.Waiting == 0 && op.PausedUntil.IsZero() {
 			continue
 		}
-		r.Waiting = append(r.Waiting, waiting{
+		w := waiting{
 			Host: l.Host, Lane: l.Name, Operation: name, heldBy: held,
-			Requests: op.Waiting, LongestWait: inSeconds(op.LongestWait), Why: clean(op.WaitingFor, maxText),
-			PausedFor: inSeconds(max(op.PausedUntil.Sub(r.Time), 0)), PauseCause: clean(op.PausedBecause, maxText),
-		})
+			Requests: op.Waiting, LongestWait: inSeconds(op.LongestWait),
+			PausedFor: inSeconds(max(op.PausedUntil.Sub(r.Time), 0)),
+		}
+		if op.Waiting > 0 {
+			w.Why = fmt.Sprintf("held back for %v by %s", w.LongestWait, clean(op.Cause.What, maxText))
+		}
+		if w.PausedFor > 0 {
+			w.PauseCause = clean(op.Cause.What, maxText)
+		}
+		r.Waiting = append(r.Waiting, w)
 	}
 	slices.SortStableFunc(l.Operations, func(a, b operation) int { return busierFirst(a.load, b.load) })
 	r.Lanes = append(r.Lanes, l)

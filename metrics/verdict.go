@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/headway/headway"
-	"github.com/headway/headway/internal/cause"
 	"github.com/headway/headway/internal/english"
+	"github.com/headway/headway/internal/observe"
 )
 
 const (
@@ -63,7 +63,7 @@ func (r *report) judge() verdict {
 		return r.about(w, "critical-slow", fmt.Sprintf("A critical request has waited %v", w.LongestWait), fmt.Sprintf("It is to %s. %s", w.Operation, answers))
 	case paused >= 0 && !r.Shadow:
 		w := r.Waiting[paused]
-		return r.about(w, "paused", fmt.Sprintf("Requests to %s are paused for another %v", w.Operation, w.PausedFor), fmt.Sprintf("That is because %s. %s", w.PauseCause, answers))
+		return r.about(w, "paused", fmt.Sprintf("Requests to %s are paused for another %v", w.Operation, w.PausedFor), fmt.Sprintf("They are held back by %s. %s", w.PauseCause, answers))
 	case recent.Rejected*rejectingOneIn > recent.Sent:
 		return r.about(r.rejectedOperation(), "rejected", "The server is rejecting requests", answers)
 	case oldest.LongestWait >= notableWait:
@@ -91,7 +91,7 @@ func (r *report) about(w waiting, state, headline, detail string) verdict {
 func (r *report) rejectedOperation() waiting {
 	for _, l := range r.Lanes {
 		for _, op := range l.Operations {
-			if kind := cause.Kind(op.Cause); kind == cause.Rejections || kind == cause.Quota {
+			if kind := observe.CauseKind(op.Cause); kind == observe.Rejections || kind == observe.Quota {
 				return waiting{Host: l.Host, Lane: l.Name, heldBy: op.heldBy}
 			}
 		}
@@ -102,7 +102,7 @@ func (r *report) rejectedOperation() waiting {
 // gain says what pacing would improve. Rejections count since the start, leases over
 // the history, and latency as it is now.
 func gain(s *headway.Stats) (gain, next string) {
-	seen := cause.Seen{Sent: s.Total.Sent, Rejected: s.Total.Rejected, CriticalRejected: s.Classes[headway.Critical].Rejected}
+	seen := observe.Seen{Sent: s.Total.Sent, Rejected: s.Total.Rejected, CriticalRejected: s.Classes[headway.Critical].Rejected}
 	for _, i := range s.History {
 		seen.SlowestLease = max(seen.SlowestLease, i.SlowestLease)
 	}

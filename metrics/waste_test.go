@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/internal/engine"
 	"github.com/headway/headway/internal/waste"
 	"github.com/headway/headway/metrics"
 )
@@ -16,7 +17,7 @@ import (
 func conflict(t *testing.T, p *headway.Pacer, req headway.Request) {
 	t.Helper()
 	must(t, p.Do(t.Context(), req, serve))
-	sent := waste.Of(p).Begin(waste.Target{Operation: waste.Operation{Verb: req.Verb, Group: req.Group, Resource: req.Resource}, Name: req.Name})
+	sent := (*engine.Engine)(p).Waste().Begin(waste.Target{Operation: waste.Operation{Verb: req.Verb, Group: req.Group, Resource: req.Resource}, Name: req.Name})
 	sent.Conflicted(0)
 }
 

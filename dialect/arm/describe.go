@@ -21,7 +21,7 @@ func Describe(req *http.Request) (headway.Request, bool) {
 	if start < 0 {
 		return headway.Request{}, false
 	}
-	d := headway.Request{Host: strings.ToLower(cmp.Or(req.URL.Host, req.Host)), Counted: true}
+	d := headway.Request{Host: strings.ToLower(cmp.Or(req.URL.Host, req.Host)), Limit: headway.PerSecond}
 
 	// A path is pairs of a type and a name, and may end in a type or an action.
 	var types []string

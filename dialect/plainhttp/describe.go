@@ -42,7 +42,7 @@ func (a *API) Describe(req *http.Request) headway.Request {
 	d := describe(req, a.routes)
 	d.Scope = a.hosts.scope(req)
 	if a.PerSecond {
-		d.Counted, d.SlowStart = true, &headway.SlowStart{Burst: 32, Patience: 100 * time.Millisecond}
+		d.Limit, d.SlowStart = headway.PerSecond, &headway.SlowStart{Burst: 32, Patience: 100 * time.Millisecond}
 	}
 	return d
 }

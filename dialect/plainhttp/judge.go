@@ -30,7 +30,7 @@ func isGraphQL(req *http.Request, resp *http.Response) bool {
 // it is safe to send req again. head is the start of the body where [NeedsBody] asks for it.
 func (a *API) Judge(req *http.Request, d *headway.Request, resp *http.Response, head []byte) headway.Answer {
 	now := time.Now()
-	answer := judge(req, resp, reply.Unpack(resp.Header, head), d.Verb+" "+d.Resource, d.Counted, now)
+	answer := judge(req, resp, reply.Unpack(resp.Header, head), d.Verb+" "+d.Resource, d.Limit == headway.PerSecond, now)
 	a.hosts.review(req, d, resp, &answer, now)
 	return answer
 }

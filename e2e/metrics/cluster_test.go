@@ -94,7 +94,7 @@ func TestRegistersWithControllerRuntime(t *testing.T) {
 	t.Cleanup(func() { ctrlmetrics.Registry.Unregister(metrics.NewCollector(pacer)) })
 	ctrlmetrics.Registry.MustRegister(metrics.NewCollector(pacer))
 
-	lease := headway.Request{Host: "a", Verb: "update", Resource: "leases", Class: headway.Critical, Leader: true}
+	lease := headway.Request{Host: "a", Verb: "update", Resource: "leases", Class: headway.Critical, Role: headway.Leader}
 	must(t, pacer.Do(t.Context(), lease, func(headway.Attempt) headway.Answer { return headway.Answer{} }))
 	if got := leasesSeen(t, ctrlmetrics.Registry); got != 1 {
 		t.Errorf("controller-runtime's registry has %d lease requests, want 1", got)

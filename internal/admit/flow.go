@@ -2,7 +2,8 @@ package admit
 
 import "time"
 
-// An Urgency overrides the order of arrival: lower goes first.
+// An Urgency overrides the order of arrival, for a request that is running out of
+// time: lower goes first.
 type Urgency int8
 
 // The urgencies.
@@ -60,14 +61,25 @@ type Flow[T any] struct {
 	len      int
 
 	// The flow's places in the Queue.
-	turn, bypass, query Node[*Flow[T]]
-	rank                rank // of its next waiter, or of its time to wake
-	index               int
-	wakeAt              time.Time // zero while it is awake
+	turn, bypass Node[*Flow[T]]
+	rank         rank               // of its next waiter
+	heap         *ranking[*Flow[T]] // nil while it is empty or waits for a Rate
+	index        int
+	alarm        alarm[T]
 }
 
 func (f *Flow[T]) before(g *Flow[T]) bool { return f.rank.before(g.rank) }
 func (f *Flow[T]) place() *int            { return &f.index }
+
+// An alarm is a flow's place among those that wait for a token.
+type alarm[T any] struct {
+	flow  *Flow[T] // nil unless it is set
+	at    time.Time
+	index int
+}
+
+func (a *alarm[T]) before(b *alarm[T]) bool { return a.at.Before(b.at) }
+func (a *alarm[T]) place() *int             { return &a.index }
 
 // Len returns the number of waiters.
 func (f *Flow[T]) Len() int { return f.len }

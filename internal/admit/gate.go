@@ -30,7 +30,7 @@ type Rate struct {
 	awaited     bool // a waiter was told to come back at opens
 }
 
-// makeUp is how late a waiter can be and still be charged at the promised time.
+// makeUp is how late a waiter can be and still be charged at the time it was given.
 // client-go reserves ahead, so a busy process loses nothing to late timers, and
 // with a small burst we would otherwise be slower than it.
 const makeUp = 100 * time.Millisecond
@@ -73,6 +73,15 @@ func (r *Rate) Pass(now time.Time) {
 	r.advance(at)
 	r.awaited = at.Before(now) // The next one may be late too.
 }
+
+// Owe charges the bucket for a request that didn't wait for its token.
+func (r *Rate) Owe(now time.Time) {
+	r.bucket.ReserveN(now, 1)
+	r.advance(now)
+}
+
+// PerSecond returns the rate.
+func (r *Rate) PerSecond() float64 { return float64(r.bucket.Limit()) }
 
 // Full reports whether a new bucket would behave the same.
 func (r *Rate) Full(now time.Time) bool { return r.bucket.TokensAt(now) >= float64(r.bucket.Burst()) }

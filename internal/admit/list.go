@@ -11,6 +11,9 @@ type Node[T any] struct {
 // Next returns the node after n, or nil.
 func (n *Node[T]) Next() *Node[T] { return n.next }
 
+// Linked reports whether n is in a list.
+func (n *Node[T]) Linked() bool { return n.list != nil }
+
 // Unlink takes n out of its list, if it is in one.
 func (n *Node[T]) Unlink() {
 	l := n.list

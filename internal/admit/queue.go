@@ -13,41 +13,31 @@ const (
 	Classes
 )
 
-// maxPassedOver is how often a class with waiters yields before it goes first once.
-const maxPassedOver = 9
-
 // A Queue holds the waiters for one host. The zero value is empty.
 type Queue[T any] struct {
 	// Lanes holds the lane of each class's flows, so that a full one costs one check.
 	Lanes [Classes]*Lane
 
 	classes [Classes]class[T]
-	// asleep holds the flows that wait for a Rate, by when it opens.
-	asleep ranking[*Flow[T]]
-	sleeps uint64
-	len    int
+	alarms  ranking[*alarm[T]]
+	// tired collects the flows that a search finds out of tokens.
+	tired []tiredFlow[T]
+	len   int
 }
 
-// A class holds its flows that have waiters and are awake.
+// A class holds its flows that have waiters, but for those that wait for a Rate.
 type class[T any] struct {
-	// turns is the rotation, and queries the part of it that is Query flows.
-	turns, queries List[*Flow[T]]
-	byAge          ranking[*Flow[T]]
-	// These may go although the lane is full: exempt ones need no seat under its
-	// limit, and idle ones have nothing in flight.
+	// ahead holds, by age, the flows whose stock limiter has no token, so that they need
+	// headroom. byAge holds the others.
+	byAge, ahead ranking[*Flow[T]]
+	turns        List[*Flow[T]] // the rotation
+	// These may go although the lane is full: exempt ones need no seat under its limit,
+	// and idle ones have nothing in flight.
 	exempt, idle List[*Flow[T]]
 
 	len, passedOver int
-	ageTurn         bool
-	// queriesFirst counts the turns in a row that queries took ahead of the others.
-	queriesFirst int
-}
-
-// sendBack makes f the last in rotation.
-func (c *class[T]) sendBack(f *Flow[T]) {
-	if c.turns.PushBack(&f.turn); f.Query {
-		c.queries.PushBack(&f.query)
-	}
+	// credit counts the turns by arrival that have yet to be matched by a turn out of order.
+	credit int
 }
 
 // Len returns the number of waiters.
@@ -66,17 +56,15 @@ func (q *Queue[T]) Push(f *Flow[T], w *Waiter[T], object string) {
 func (q *Queue[T]) Return(f *Flow[T], w *Waiter[T]) {
 	f.returned.add(w)
 	q.added(f, w)
-	if w.Urgency == Urgent {
-		q.classes[f.Class].ageTurn = true
-	}
 }
 
 func (q *Queue[T]) added(f *Flow[T], w *Waiter[T]) {
 	w.flow = f
 	q.len++
 	q.classes[f.Class].len++
-	if f.len++; f.len == 1 {
-		q.enlist(f)
+	f.len++
+	if f.len == 1 {
+		q.enlist(f, &q.classes[f.Class].byAge)
 	} else {
 		q.rerank(f)
 	}
@@ -92,7 +80,8 @@ func (q *Queue[T]) Remove(w *Waiter[T]) bool {
 	w.flow = nil
 	q.len--
 	q.classes[f.Class].len--
-	if f.len--; f.len == 0 {
+	f.len--
+	if f.len == 0 {
 		q.delist(f)
 	} else {
 		q.rerank(f)
@@ -100,36 +89,56 @@ func (q *Queue[T]) Remove(w *Waiter[T]) bool {
 	return true
 }
 
-func (q *Queue[T]) enlist(f *Flow[T]) {
-	c := &q.classes[f.Class]
-	f.turn.Value, f.bypass.Value, f.query.Value, f.rank = f, f, f, f.Next().rank()
-	c.sendBack(f)
-	c.byAge.add(f)
+func (q *Queue[T]) enlist(f *Flow[T], heap *ranking[*Flow[T]]) {
+	f.turn.Value, f.bypass.Value, f.rank, f.heap = f, f, f.Next().rank(), heap
+	heap.add(f)
+	q.classes[f.Class].turns.PushBack(&f.turn)
 	q.listBypass(f)
 }
 
 func (q *Queue[T]) delist(f *Flow[T]) {
-	if !f.wakeAt.IsZero() {
-		f.wakeAt = time.Time{}
-		q.asleep.remove(f)
-		return
+	if f.alarm.flow != nil {
+		q.alarms.remove(&f.alarm)
+		f.alarm.flow = nil
+	}
+	if f.heap != nil {
+		f.heap.remove(f)
+		f.heap = nil
 	}
 	f.turn.Unlink()
-	f.query.Unlink()
 	f.bypass.Unlink()
-	q.classes[f.Class].byAge.remove(f)
+}
+
+// sleep sets a flow aside until a rate has a token, since nothing can bring one
+// sooner. If only its stock limiter lacks one, headroom may still let it go.
+func (q *Queue[T]) sleep(f *Flow[T], rate *Rate) {
+	q.delist(f)
+	rate.awaited = true
+	f.alarm = alarm[T]{flow: f, at: rate.opens}
+	q.alarms.add(&f.alarm)
+	if rate == f.Stock {
+		q.enlist(f, &q.classes[f.Class].ahead)
+	}
+}
+
+func (q *Queue[T]) wake(now time.Time) {
+	for len(q.alarms) > 0 && !q.alarms[0].at.After(now) {
+		f := q.alarms[0].flow
+		q.delist(f)
+		q.enlist(f, &q.classes[f.Class].byAge)
+	}
 }
 
 func (q *Queue[T]) rerank(f *Flow[T]) {
-	if next := f.Next().rank(); f.wakeAt.IsZero() && next != f.rank {
+	if next := f.Next().rank(); f.heap != nil && next != f.rank {
 		f.rank = next
-		q.classes[f.Class].byAge.fix(f)
+		f.heap.fix(f)
 	}
 }
 
 func (q *Queue[T]) listBypass(f *Flow[T]) {
 	switch c := &q.classes[f.Class]; {
-	case f.len == 0 || !f.wakeAt.IsZero():
+	case f.heap == nil:
 	case f.Lane == nil || f.Unlimited || f.Reserved:
 		c.exempt.PushBack(&f.bypass)
 	case f.inFlight == 0:
@@ -143,12 +152,16 @@ func (q *Queue[T]) listBypass(f *Flow[T]) {
 // flow, and the length of that flow. It returns nil if the class has none.
 func (q *Queue[T]) Victim(c Class) (*Waiter[T], int) {
 	var longest *Flow[T]
-	for _, flows := range [...]ranking[*Flow[T]]{q.classes[c].byAge, q.asleep} {
-		for _, f := range flows {
-			if f.Class == c && (longest == nil || f.len >= longest.len) {
-				longest = f
-			}
+	consider := func(f *Flow[T]) {
+		if f.Class == c && (longest == nil || f.len >= longest.len) {
+			longest = f
 		}
+	}
+	for _, f := range q.classes[c].byAge {
+		consider(f)
+	}
+	for _, a := range q.alarms {
+		consider(a.flow)
 	}
 	if longest == nil {
 		return nil, 0

@@ -3,6 +3,7 @@ package admit
 import (
 	"flag"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,14 +38,14 @@ func TestOrderOfService(t *testing.T) {
 	for w, _, _ := q.Pop(start); w != nil; w, _, _ = q.Pop(start) {
 		got = append(got, w.Value)
 	}
-	want := []string{"lease a", "lease b", "lease a", "retry 1", "patch 2", "get", "retry 3", "patch 4", "event"}
+	want := []string{"lease a", "lease b", "lease a", "retry 1", "patch 2", "retry 3", "patch 4", "get", "event"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 }
 
-func seated(l *Lane, name string, query bool) (*Flow[string], func(*Queue[string], int)) {
-	f := &Flow[string]{Class: Normal, Route: Route{Lane: l, Share: &Share{Limit: 1000}, Query: query}}
+func seated(l *Lane, name string) (*Flow[string], func(*Queue[string], int)) {
+	f := &Flow[string]{Class: Normal, Route: Route{Lane: l, Share: &Share{Limit: 1000}}}
 	return f, func(q *Queue[string], n int) {
 		for range n {
 			q.Push(f, &Waiter[string]{Value: name, Arrival: uint64(q.Len())}, "")
@@ -52,65 +53,73 @@ func seated(l *Lane, name string, query bool) (*Flow[string], func(*Queue[string
 	}
 }
 
-func TestQueriesGoFirstButStarveNobody(t *testing.T) {
-	l := &Lane{Limit: 21}
+func TestOneTurnInTwentyPassesABacklog(t *testing.T) {
+	l := &Lane{Limit: 1}
 	q := &Queue[string]{Lanes: [Classes]*Lane{Normal: l}}
-	writes, write := seated(l, "w", false)
-	_, query := seated(l, "q", true)
-	for range 20 {
-		q.Take(start, writes) // These hang.
-	}
-	write(q, 3)
-	query(q, 18)
+	_, write := seated(l, "w")
+	_, get := seated(l, "g")
+	write(q, 50)
+	get(q, 3)
 
 	got := ""
 	for w, seat, _ := q.Pop(start); w != nil; w, seat, _ = q.Pop(start) {
 		got += w.Value
 		q.Release(&seat)
 	}
-	if want := "qqqqqqqqqwqqqqqqqqqww"; got != want {
+	w := func(n int) string { return strings.Repeat("w", n) }
+	if want := w(19) + "g" + w(19) + "g" + w(12) + "g"; got != want {
 		t.Errorf("the order is %s, want %s", got, want)
 	}
 }
 
-func TestQueriesPassALaneThatWritesFill(t *testing.T) {
-	for most, want := range map[int]int{100: 15, 12: 12} {
-		l := &Lane{Limit: 10, Spare: 1, Queries: 5, Max: most}
-		q := &Queue[string]{Lanes: [Classes]*Lane{Normal: l}}
-		writes, write := seated(l, "w", false)
-		_, query := seated(l, "q", true)
-		_, lone := seated(l, "lone", false)
-		for range 10 {
-			q.Take(start, writes)
-		}
-		write(q, 20)
-		query(q, 20)
-		for w, _, _ := q.Pop(start); w != nil; w, _, _ = q.Pop(start) {
-			if w.Value != "q" {
-				t.Errorf("a write passed the limit")
-			}
-		}
-		if l.InFlight() != want {
-			t.Errorf("%d are in flight under a Max of %d, want %d", l.InFlight(), most, want)
-		}
+func TestALoneRequestTakesASpareSeatButALoopPaysForIt(t *testing.T) {
+	l := &Lane{Limit: 10, Spare: 2}
+	q := &Queue[string]{Lanes: [Classes]*Lane{Normal: l}}
+	writes, write := seated(l, "w")
+	_, lone := seated(l, "lone")
+	for range 10 {
+		q.Take(start, writes) // These hang.
+	}
+	write(q, 20)
+	for turn, want := range []bool{true, true, false} {
 		lone(q, 1)
-		if w, _, _ := q.Pop(start); w == nil || w.Value != "lone" {
-			t.Errorf("got %v under a Max of %d, want the spare seat to be free still", w, most)
+		w, seat, _ := q.Pop(start)
+		if passed := w != nil; passed != want || passed && w.Value != "lone" {
+			t.Fatalf("turn %d went to %v", turn, w)
+		}
+		q.Release(&seat)
+	}
+}
+
+func TestOnlyHeadroomPassesTheStockLimiter(t *testing.T) {
+	l := &Lane{Limit: 100}
+	q := &Queue[string]{Lanes: [Classes]*Lane{Normal: l}}
+	f, push := seated(l, "w")
+	f.Stock = NewRate("", 5, 10)
+	push(q, 100)
+	for _, step := range []struct {
+		after               time.Duration
+		lane, own, inFlight int
+	}{{0, 0, 0, 10}, {0, 30, 0, 10}, {0, 30, 20, 20}, {0, 25, 40, 25}, {1001 * time.Millisecond, 25, 40, 30}} {
+		l.Headroom, f.Share.Headroom = step.lane, step.own
+		for w, _, _ := q.Pop(start.Add(step.after)); w != nil; w, _, _ = q.Pop(start.Add(step.after)) {
+		}
+		if l.InFlight() != step.inFlight || l.Wanted() {
+			t.Errorf("%+v: %d are in flight, and a seat is wanted: %t", step, l.InFlight(), l.Wanted())
 		}
 	}
 }
 
-func TestSpareSeatsAreFreedOnlyIfTheLimitHasRoom(t *testing.T) {
-	l := &Lane{Limit: 1, Spare: 1}
+func TestSpareSeatsComeOnTopOfTheLimit(t *testing.T) {
+	l := &Lane{Limit: 1, Spare: 2}
 	q := &Queue[string]{Lanes: [Classes]*Lane{Normal: l}}
-	for range 4 {
-		_, push := seated(l, "", false)
+	for range 6 {
+		_, push := seated(l, "")
 		push(q, 1)
 	}
 	var seats []Seat[string]
-	for _, step := range []struct{ limit, inFlight int }{{1, 2}, {1, 2}, {2, 3}} {
+	for _, step := range []struct{ limit, inFlight int }{{1, 3}, {1, 3}, {4, 4}} {
 		l.Limit = step.limit
-		l.FreeSpares()
 		for w, seat, _ := q.Pop(start); w != nil; w, seat, _ = q.Pop(start) {
 			seats = append(seats, seat)
 		}
@@ -121,8 +130,8 @@ func TestSpareSeatsAreFreedOnlyIfTheLimitHasRoom(t *testing.T) {
 	for i := range seats {
 		q.Release(&seats[i])
 	}
-	if l.regular != 0 || l.spare != 0 {
-		t.Errorf("%d regular and %d spare seats are still taken", l.regular, l.spare)
+	if l.InFlight() != 0 {
+		t.Errorf("%d seats are still taken", l.InFlight())
 	}
 }
 
@@ -152,7 +161,7 @@ func TestNoFlowStarves(t *testing.T) {
 		}
 		var all []*Waiter[int]
 		passed := make([]int, len(flows))
-		for range 300 {
+		for range 600 {
 			for range 2 {
 				i := rapid.IntRange(0, len(flows)-1).Draw(t, "flow")
 				all = append(all, &Waiter[int]{Value: i, Arrival: uint64(len(all))})
@@ -172,7 +181,7 @@ func TestNoFlowStarves(t *testing.T) {
 				if passed[i]++; i == w.Value || f.Len() == 0 {
 					passed[i] = 0
 				}
-				if passed[i] > 2*(maxPassedOver+2)*len(flows) {
+				if passed[i] > (maxPassedOver+2)*(turnsByArrival+1)*len(flows) {
 					t.Fatalf("a flow of class %d was passed over %d times", f.Class, passed[i])
 				}
 			}

@@ -7,201 +7,243 @@ import (
 )
 
 const (
-	// margin is the part of the capacity that is used. With all of it, bulk work
-	// would take the server's last seat from the lease.
+	// margin is the part of the capacity that is used. With all of it, bulk work would
+	// take the server's last seat from the lease.
 	margin = 0.9
-	// maxPatience is the most requests that are served between probes, unless the
-	// capacity is large. It keeps rejections to a few in a thousand.
-	maxPatience = 600
-	// unconfirmed is how long a capacity that was seen only once is kept out of use.
+	// unconfirmed is how long a capacity that was seen only once outlives its use.
 	unconfirmed = 2 * time.Second
+
+	// The first probe comes after firstProbe requests, or two rounds of them if that is
+	// more. Each probe that is rejected makes the next probeBackoff times rarer, up to
+	// one in rarestProbe requests or rarestProbeRounds rounds. That keeps rejections to
+	// a few in a thousand.
+	firstProbe, probeBackoff       = 16, 4
+	rarestProbe, rarestProbeRounds = 600, 8
+	// A probe that would make a short job late waits for probeAnyway. A slow trickle of
+	// requests gets one after probeAtLast.
+	probeAnyway, probeAtLast = 5 * time.Second, 15 * time.Second
+	// probeStep is the least part of the capacity that a probe adds in a round trip.
+	probeStep = 1.0 / 16
+	// recoveryGain is the seats that each answer adds after an outage.
+	recoveryGain = 4
+	// workedDecay makes the load that worked that of the last few hundred requests.
+	workedDecay = 0.995
+	// quickestDecay lets the quickest latency rise by a tenth with each answer.
+	quickestDecay = 1.1
 )
 
-// A Capacity remembers how many requests in flight the server accepted when it
-// rejected more. The zero value limits nothing.
-type Capacity struct {
-	seats    float64 // the limit, or 0
-	accepted float64
-	worked   float64 // the highest load at which the last few hundred requests were served
-	cutAt    time.Time
-	trip     time.Duration // of the last rejection
-	took     time.Duration // the quickest of late, so that a pause doesn't pass for slow requests
-	usedAt   time.Time     // when the load was last near the limit
-	served   float64       // of the requests sent since cutAt
-	hits     float64       // probes in a row that found the capacity again
-	inARow   int           // rejections since a request was served
-	score    float64       // rejections, less what was excused
-
-	// stray is the rate of rejections that sending less didn't cure.
-	stray      float64
-	doubts     float64 // how often that proved wrong
-	rejectedAt time.Time
-	run        run
+// An answer is what a capacity needs to know about one.
+type answer struct {
+	sent, at time.Time
+	// sentLoad was in flight at the send. inFlight includes this request.
+	sentLoad, inFlight, waiting int
+	longBacklog                 bool // it would outlast the retry of a probe
 }
 
-// A run counts the answers since the load at which a series of cuts began.
-type run struct {
-	since                  time.Time
-	from, served, rejected float64
-	repeats                float64 // rejections of a request that was sent after one, with no success between
-	lone                   float64 // rejections that came well after the last, and after a success
-	worked                 float64 // the load that was being served until then
+func (a *answer) latency() time.Duration { return a.at.Sub(a.sent) }
+
+// A capacity is how many requests in flight the server accepted when it rejected
+// more. The zero value is Unknown.
+type capacity struct {
+	state    State
+	seats    float64 // at least 1, or 0 while Unknown
+	accepted float64 // the load at the last cut
+	worked   float64 // the highest load of late at which nothing was rejected
+
+	cutAt, usedAt, rejectedAt time.Time
+	servedSinceCut            float64
+	hits                      float64 // probes in a row that found the capacity again
+	inARow                    int     // rejections since a request was served
+	// rejection is how long the last one took, and quickest how long served requests do.
+	rejection, quickest time.Duration
+
+	episode episode
+	noise   noise
 }
 
-func (r run) rate() float64 { return r.rejected / (r.served + r.rejected) }
+// become is the one place where the state and the limit change.
+func (c *capacity) become(state State, seats float64) { c.state, c.seats = state, seats }
 
-// Known reports whether there is a limit.
-func (c *Capacity) Known() bool { return c.seats > 0 }
+func (c *capacity) known() bool { return c.state != Unknown }
 
-// Seats returns the limit.
-func (c *Capacity) Seats() int {
-	if !c.Known() {
+func (c *capacity) limit() int {
+	if !c.known() {
 		return math.MaxInt32
 	}
 	return int(c.seats)
 }
 
-// Reason returns why the limit last moved.
-func (c *Capacity) Reason() Reason {
-	if c.probing() {
+func (c *capacity) reason() Reason {
+	switch c.state {
+	case Probing:
 		return probed
+	case Recovering:
+		return recovered
+	default:
+		return rejected
 	}
-	return rejected
 }
 
-func (c *Capacity) safe() float64 { return max(math.Floor(c.accepted*margin), 1) }
-func (c *Capacity) probing() bool { return c.seats > c.safe() }
+// hold limits the load to a little under what was accepted.
+func (c *capacity) hold() {
+	state := Holding
+	if c.episode.servedNothing(c.accepted, c.inARow) {
+		state = Outage
+	}
+	c.become(state, max(math.Floor(c.accepted*margin), 1))
+}
 
-// Arrived forgets a limit that is not in use: soon, if it was seen only once.
-func (c *Capacity) Arrived(now time.Time, inFlight int) {
+func (c *capacity) cut(now time.Time, accepted float64) {
+	c.accepted, c.cutAt, c.usedAt, c.servedSinceCut, c.noise.score = accepted, now, now, 0, 0
+	c.hold()
+}
+
+// widen adds a seat for a request that the others in flight can't stand in for.
+func (c *capacity) widen() {
+	state := c.state
+	if state == Holding {
+		state = Probing
+	}
+	c.become(state, c.seats+1)
+}
+
+// expire forgets a limit that is not in use: soon, if it was seen only once.
+func (c *capacity) expire(now time.Time, inFlight int) {
 	keep := unconfirmed
 	if c.hits > 0 {
 		keep = 2 * memory
 	}
 	switch {
-	case !c.Known():
-	case inFlight >= c.Seats():
+	case !c.known():
+	case inFlight >= c.limit():
 		c.usedAt = now
-		c.sound(now, inFlight)
 	case now.Sub(c.usedAt) > keep:
-		c.seats = 0
+		c.become(Unknown, 0)
 	}
 }
 
-// Served learns from a request that the server took. cheap says that the backlog
-// would outlast the retry of a probe that is rejected.
-func (c *Capacity) Served(s Sample, cheap bool) (outageEnded bool) {
-	c.took = min(cmp.Or(c.took*11/10, s.Latency()), s.Latency())
-	if s.Sent.After(c.run.since) {
-		outageEnded = c.sinking()
-		c.run.served++
+func (c *capacity) served(a answer) {
+	c.quickest = min(cmp.Or(time.Duration(float64(c.quickest)*quickestDecay), a.latency()), a.latency())
+	fresh := a.sent.After(c.episode.since)
+	if fresh {
+		c.episode.served++
 	}
-	if c.score == 0 && s.Sent.After(c.cutAt) {
-		c.worked = max(float64(min(s.InFlight, int(s.Ticket.load))), c.worked*0.995)
+	if c.noise.score == 0 && a.sent.After(c.cutAt) {
+		c.worked = max(float64(min(a.inFlight, a.sentLoad)), c.worked*workedDecay)
 	}
 	if c.inARow > 0 && c.inARow < Initial {
-		c.accepted = max(c.accepted, 1) // Others had the last seat. That is no outage.
+		// A success between rejections shows that the server is full, and not down.
+		c.accepted = max(c.accepted, 1)
 	}
-	if c.inARow = 0; c.score > 0 {
-		c.excuse()
-	}
+	c.inARow = 0
+	c.noise.excuse(c.known(), c.episode)
+
 	switch {
-	case !c.Known():
-	case outageEnded:
+	case c.state == Outage && fresh:
 		// If the server has shrunk instead, one round trip of rejections will show it.
-		c.seats, c.accepted, c.usedAt = max(c.seats+1, c.run.worked), 0, s.Answered
-	case s.Sent.After(c.cutAt):
-		c.probe(s, cheap)
+		c.accepted, c.usedAt = 0, a.at
+		c.become(Recovering, max(c.seats+1, c.episode.worked))
+	case c.known() && a.sent.After(c.cutAt):
+		c.probe(a)
 	}
-	return outageEnded
 }
 
 // probe raises the limit once enough requests have been served under it.
-func (c *Capacity) probe(s Sample, cheap bool) {
-	if c.served++; s.InFlight < c.Seats() {
+func (c *capacity) probe(a answer) {
+	c.servedSinceCut++
+	if a.inFlight < c.limit() {
 		return
 	}
-	c.usedAt = s.Answered
-	trips := c.trips(s.Latency())
-	patience := min(max(2*c.accepted, 16)/trips*math.Pow(4, c.hits), max(maxPatience, 8*c.accepted))
-	switch since := s.Answered.Sub(c.cutAt); {
+	c.usedAt = a.at
+	trips, since := c.trips(a.latency()), a.at.Sub(c.cutAt)
+	due := min(max(2*c.accepted, firstProbe)/trips*math.Pow(probeBackoff, c.hits), max(rarestProbe, rarestProbeRounds*c.accepted))
+	switch {
 	case c.accepted == 0:
-		c.seats += maxGain / 2 // An outage has ended.
-	case c.score >= 0.5 && c.stray == 0: // A probe has just been rejected.
-	case c.served >= patience && (cheap || c.hits == 0 || since > memory/6) || since > memory/2:
+		c.become(Recovering, c.seats+recoveryGain)
+	case c.noise.unexplained(): // A probe has just been rejected.
+	case c.servedSinceCut >= due && (a.longBacklog || c.hits == 0 || since > probeAnyway) || since > probeAtLast:
 		// The steps grow by half with each round trip past what was accepted.
-		c.seats += min(trips*max(1, c.accepted/16, (c.seats-c.accepted)/2)/c.seats, 1)
+		step := max(1, c.accepted*probeStep, (c.seats-c.accepted)/2)
+		c.become(Probing, c.seats+min(trips*step/c.seats, 1))
 	case c.seats < c.accepted+2:
-		c.seats = c.safe() // The probe has shown nothing yet, and a rejection would now end the job late.
+		c.hold() // The probe has shown nothing yet, and a rejection would now end the job late.
 	}
 }
 
 // trips returns how many of a rejection's round trips a request lasts.
-func (c *Capacity) trips(latency time.Duration) float64 {
-	return min(max(float64(latency)/float64(max(c.trip, nearPace)), 1), maxGain)
+func (c *capacity) trips(latency time.Duration) float64 {
+	return min(max(float64(latency)/float64(max(c.rejection, nearTrip)), 1), maxGain)
 }
 
-func (c *Capacity) near(load int) bool { return float64(load) <= 1.25*c.accepted+2 }
+// near reports whether a load is about the one that was accepted before.
+func (c *capacity) near(load int) bool {
+	const part, seats = 1.25, 2
+	return float64(load) <= part*c.accepted+seats
+}
 
-// Rejected learns from a request that the server turned away.
-func (c *Capacity) Rejected(s Sample) {
-	now, load := s.Answered, float64(s.InFlight)
-	alone := s.Sent.Sub(c.rejectedAt) > s.Latency() // A full server rejects one after another.
-	if c.inARow > 0 && !s.Sent.Before(c.rejectedAt) {
-		c.run.repeats++
+func (c *capacity) rejected(a answer) {
+	if a.at.Sub(c.rejectedAt) > memory {
+		c.noise, c.episode = noise{}, episode{}
 	}
-	if now.Sub(c.rejectedAt) > memory {
-		c.stray, c.doubts, c.run = 0, 0, run{}
+	if c.inARow > 0 && !a.sent.Before(c.rejectedAt) {
+		c.episode.repeats++
 	}
 	c.inARow++
-	if c.rejectedAt, c.trip = now, s.Latency(); c.Outage() {
-		// The others in flight are older than the outage, so they show no capacity.
-		// One more seat is for the request that finds its end.
-		c.Cut(now, 0)
-		c.seats = load
-		return
-	}
-	if c.Known() && !s.Sent.After(c.cutAt) {
+	c.rejectedAt, c.rejection = a.at, a.latency()
+	if c.known() && !a.sent.After(c.cutAt) {
 		c.accepted = max(c.accepted-1, 0) // It was counted as accepted when the cut was made.
-		c.seats = c.safe()
+		c.hold()
 		return
 	}
-	if c.run.rejected++; alone && c.inARow == 1 {
-		c.run.lone++
-	}
-	if c.score++; c.retest(s, alone) || c.score <= c.enough(s) {
+	c.episode.rejected++
+	c.noise.score++
+	if c.state != Outage && c.noise.score <= c.proof(a) {
 		return
 	}
 
-	hits := c.hits
+	load := float64(a.inFlight)
+	rising := c.state == Probing || c.state == Recovering
+	switch begins := (episode{since: a.at, from: load, worked: c.worked}); {
+	case c.state == Outage:
+	case !c.known() && (a.at.Sub(c.cutAt) > 2*memory || !c.near(a.inFlight)):
+		c.hits, c.episode = 0, begins
+	case !c.known() || rising && load >= c.accepted:
+		c.hits, c.episode = c.hits+1, begins
+	case load < c.episode.from/2:
+		c.hits = 0
+	}
+	if !rising && (c.known() || a.at.Sub(c.cutAt) < unconfirmed) {
+		c.noise.exceeded(c.known() && c.episode.inRuns())
+	}
+	c.cut(a.at, load-1)
+	if c.seats <= max(c.episode.from/2, 1) && c.noise.explains(c.episode) {
+		// Sending half as much has cured nothing, so the cuts are undone.
+		c.hits, c.noise.rate = 0, c.episode.rate()
+		if c.cut(a.at, c.episode.from); c.noise.mistakes == 0 {
+			c.become(Unknown, 0)
+		}
+	}
+}
+
+// proof returns the score above which rejections show a capacity.
+func (c *capacity) proof(a answer) float64 {
+	const (
+		// A request that lasts this many round trips is too slow to have excused anything yet.
+		slowTrips = maxGain / 2
+		// shortBacklog is too few waiters for a limit to gain much.
+		shortBacklog = 32
+	)
+	score := float64(bunch)
 	switch {
-	case c.Known() && c.sinking():
-	case !c.Known() && (now.Sub(c.cutAt) > 2*memory || !c.near(s.InFlight)):
-		hits, c.run = 0, run{since: now, from: load, worked: c.worked}
-	case !c.Known() || c.probing() && load >= c.accepted:
-		hits, c.run = hits+1, run{since: now, from: load, worked: c.worked}
-	case load < c.run.from/2:
-		hits = 0
+	case c.noise.rate > 0:
+		score += c.noise.expected(a.inFlight)
+	case c.known() && c.near(a.inFlight):
+		score = max(1-c.hits, 0)
+	case !c.known() && (c.quickest == 0 || c.trips(c.quickest) > slowTrips):
+		score += float64(max(a.inFlight-Initial, 0)) * excusedInFlight
 	}
-	c.doubt(now)
-	c.Cut(now, s.InFlight-1)
-	if c.hits = hits; c.seats <= max(c.run.from/2, 1) {
-		c.tolerate(now)
+	if !c.known() && a.waiting < shortBacklog {
+		score += bunch
 	}
-}
-
-// Cut takes accepted for the capacity. At 0, sending less is not the cure, and the
-// limit lifts as soon as requests are served.
-func (c *Capacity) Cut(now time.Time, accepted int) {
-	c.accepted, c.cutAt, c.usedAt, c.served, c.hits, c.score = float64(accepted), now, now, 0, 0, 0
-	c.seats = c.safe()
-}
-
-// Widen adds a seat for a server that has long been silent. The requests in flight
-// may be waiting for one that the limit holds back.
-func (c *Capacity) Widen(inFlight int) (known bool) {
-	if c.Known() {
-		c.seats = max(c.seats, float64(inFlight)) + 1
-	}
-	return c.Known()
+	return score
 }

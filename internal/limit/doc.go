@@ -1,61 +1,54 @@
-// Package limit decides how many requests may be in flight to one host.
+// Package limit decides how many requests may be in flight to one server.
 //
-// It holds a request only on evidence that the server would reject it or queue it.
-// A rise in latency is not such evidence: a webhook, a disk or the network can slow
-// down, and then more requests must be in flight, not fewer.
+// It follows two rules, each the mirror of the other:
 //
-// A [Controller]'s limit is min(W, C, Max): a window W that follows latency, and a
-// [Capacity] C that follows rejections.
+//   - Send less than a stock client only on evidence: rejections, or answers that
+//     show a queue. A rise in latency alone may be a slow webhook, which needs more
+//     requests in flight.
+//   - Send more than a stock client only on evidence: answers that show no queue.
+//
+// A [Law] has one input, [Law.Step], and one output, [Law.Limits]. The files in
+// testdata are its specification.
+//
+// # Queues
+//
+// Let N be the requests in flight, R an answer's latency, and R0 its operation's
+// latency with at most [Initial] in flight. The allowed delay is D = max(Target, R0/2).
+// By Little's law a full server's latency is proportional to N, so an answer shows
+// room for (R0+D)/R times the load that it met.
 //
 // # The window
 //
-// Let N be the requests in flight, R their recent latency, and R0 the unloaded
-// latency. R0 is measured whenever N ≤ [Initial], and when R rises four times as
-// much as N under a load that W wasn't holding. The allowed delay is
-// D = max(Target, R0/2). While W is in use, each answer adds to it:
+// The window bounds the requests that a stock client would have sent too. It grows
+// until answers queue, and then stops, which is what keeps the lease. It never falls
+// while it is in use. It grows in three ways:
 //
-//	W += (1 - (R-R0)/D) / 2    if R-R0 < D
-//	W += R0/25ms, from 1 to 8  if R is still near R0
+//   - An answer with room adds seats, up to the load that it showed room for. While
+//     R is near R0 the steps are larger, as in TCP's slow start with HyStart's exit
+//     (Ha and Rhee, 2011). A renewal of the lease counts as an answer too.
+//   - Silence doubles it, since a full server would have answered or rejected by now.
+//   - While it holds nothing back, it stays ahead of the load, unless the lease is late.
 //
-// The first is FAST TCP's approach to a fixed queue (Jin, Wei and Low, 2004). The
-// second is slow start, ended by a rise in delay as in HyStart (Ha and Rhee, 2011),
-// with larger steps where a round trip is long. W also doubles for each round trip
-// in which the server neither answers nor rejects. A host's very first requests skip
-// that ramp if they are few and have near deadlines.
+// # The headroom
 //
-// When R-R0 stays over D, W is cut to 0.7 N for one round. By Little's law the
-// throughput is N/R, so the cut was free if R fell in proportion:
-//
-//	log(R/R') > 0.6 log(N/N')
-//
-// If so the cut stands. If not it is undone, and R0 becomes R'. BBR (Cardwell and
-// others, 2016) drains its queue to measure R0 again; a shallow cut costs less when
-// there was no queue. As in CoDel (Nichols and Jacobson, 2012), a round with a quick
-// answer in it shows no queue. There is no test while requests have deadlines under 3R.
-//
-// One client among many can't move R by itself. So while leases are slow and R
-// creeps up past R0 + D/2, each client takes W = 140/R³, with R in seconds. They all
-// see the same R, so they get equal shares with no coordinator and no common clock.
-// Each then raises W a little in every round. If R stays level for four rounds, no
-// crowd is doing the same: the cut is undone, and R0 becomes R.
+// The headroom bounds the requests that a stock client's limiter would still be
+// holding. It is the throughput times R0+D, like the congestion window of BBR
+// (Cardwell and others, 2016). It counts answers and not requests in flight, so calls
+// that pile up in a slow webhook earn nothing. It may fall freely, because the stock
+// rate is always allowed.
 //
 // # The capacity
 //
-// Several rejections close together set C to 90% of what the server accepted. AIMD
-// would keep hitting that capacity, and each hit costs a request a second, so each
-// probe that finds it again makes the next four times rarer. Rejections that go on
-// after C has halved don't depend on the load, and are tolerated, unless they come in
-// runs, as from a server that others have filled. Slow requests get that benefit of the
-// doubt after one cut. If cut after cut gets nothing served, that is an outage, and the
-// first success returns C to the load that worked before it.
+// Several rejections close together set the capacity to 90% of what the server
+// accepted. Each hit costs a request its Retry-After, so each probe that finds the
+// capacity again makes the next one four times rarer. Rejections that go on after the
+// limit has halved don't depend on the load, and are tolerated, unless they come in
+// runs, as from a server that others have filled.
 //
-// # Invariants
+// # Outages
 //
-//   - 1 ≤ Seats ≤ Max.
-//   - Latency alone never cuts W below 20.
-//   - W falls only on entering [Testing] or [Yielding], or after a minute out of use.
-//   - Testing lasts one round or until the server goes silent, and holds requests for
-//     four times the latency at most.
+// If cut after cut gets nothing served, the server is down and not full. One request
+// at a time looks for its return, and the first success restores the load that worked.
 //
 // The package is a state machine. Time is an argument, of which only differences
 // matter, and there is no goroutine, lock or I/O.

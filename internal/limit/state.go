@@ -1,36 +1,54 @@
 package limit
 
-// A State says what a Controller believes about the server.
-type State uint8
+import "time"
 
+// A State names what the window or a capacity believes about the server.
+type State string
+
+// The states of the window.
 const (
-	// Open means that no queue has been proved.
-	Open State = iota
-	// Testing means that the limit has been cut for one round, to see whether the
-	// latency falls with it. The cut is then kept or undone.
-	Testing
-	// Holding means that the last test proved a queue of this client's making.
-	Holding
-	// Yielding means that leases are slow on a server that many clients fill.
-	Yielding
+	// Cold means that no request has been served yet.
+	Cold State = "cold"
+	// Open means that the last answer showed room.
+	Open State = "open"
+	// Queueing means that the last answer was too slow to show room.
+	Queueing State = "queueing"
+	// Silent means that requests wait for seats, and the server says nothing.
+	Silent State = "silent"
 )
 
-// grows reports whether answers and silence may raise the limit.
-func (s State) grows() bool { return s == Open || s == Holding }
+// The states of a capacity.
+const (
+	// Unknown limits nothing. It is the zero value.
+	Unknown State = ""
+	// Holding stays a little under the load that the server accepted.
+	Holding State = "holding"
+	// Probing rises past that load, to see whether the server still rejects it.
+	Probing State = "probing"
+	// Outage means that nothing has been served since the rejections began.
+	Outage State = "outage"
+	// Recovering rises quickly after an outage, until the server rejects again.
+	Recovering State = "recovering"
+)
 
 // A Reason says why a limit last moved.
 type Reason string
 
 const (
-	idle       Reason = "it started small, as the host had been idle"
-	quick      Reason = "it rose, as the server answered without queueing"
-	silent     Reason = "it rose, as the server neither answered nor rejected"
-	deadline   Reason = "it rose, as a waiting request neared its deadline"
-	tested     Reason = "it fell, to test whether requests queue in the server"
-	queued     Reason = "it fell, as requests queued in the server"
-	undone     Reason = "it rose, as sending less didn't help"
-	slowLeases Reason = "it fell, as the server grew slow for leases too"
-	steady     Reason = "it rose, as the slow server grew no slower"
-	rejected   Reason = "it fell, as the server rejected requests"
-	probed     Reason = "it rose, to see whether the server still rejects requests"
+	idle      Reason = "it started small, as the host had been idle"
+	burst     Reason = "it rose to the burst that the client's own limiter allows"
+	quick     Reason = "it rose, as the server answered without queueing"
+	silent    Reason = "it rose, as the server neither answered nor rejected"
+	rejected  Reason = "it fell, as the server rejected requests"
+	probed    Reason = "it rose, to see whether the server still rejects requests"
+	recovered Reason = "it rose, as the server served requests again"
 )
+
+// A Change is one change of state, for [Settings.Trace].
+type Change struct {
+	At time.Time
+	// Part is "window", "capacity", or an operation's name for that operation's capacity.
+	Part     string
+	From, To State
+	Seats    int
+}

@@ -19,11 +19,11 @@ func (p Policy) Settings() []any {
 // a token bucket unless the client has its own limiter.
 func (p Policy) DescribeCeiling(qps float64, burst int, ownLimiter bool) string {
 	switch {
-	case p.ConfigQPS == "ignore":
+	case p.ConfigQPS == QPSIgnore:
 		return "lifted by the policy"
 	case ownLimiter:
 		return "the config's RateLimiter"
-	case p.ConfigQPS == "total":
+	case p.ConfigQPS == QPSTotal:
 		return fmt.Sprintf("%s, burst %d, in total", english.PerSecond(qps), burst)
 	default:
 		return fmt.Sprintf("%s, burst %d, for each resource", english.PerSecond(qps), burst)

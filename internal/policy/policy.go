@@ -2,7 +2,18 @@
 // valid, and its file format. The root's Policy documents the fields.
 package policy
 
-import "github.com/headway/headway/internal/kubefacts"
+// The values of ConfigQPS.
+const (
+	QPSPerResource = "perResource"
+	QPSTotal       = "total"
+	QPSIgnore      = "ignore"
+)
+
+// The values of a rule's HotLoops.
+const (
+	CalmLoops  = "calm"
+	AllowLoops = "allow"
+)
 
 // A Policy is also the file's format, through its tags. Stored files must open in
 // every later release: add keys, but never rename or remove one.
@@ -28,6 +39,7 @@ type Rule struct {
 	MaxInFlight Integer  `yaml:"maxInFlight,omitempty"`
 	Rate        Number   `yaml:"rate,omitempty"`
 	Burst       Integer  `yaml:"burst,omitempty"`
+	HotLoops    Text     `yaml:"hotLoops,omitempty"`
 }
 
 // A Match selects requests.
@@ -37,10 +49,6 @@ type Match struct {
 	Resources    Names `yaml:"resources,omitempty"`
 	Subresources Names `yaml:"subresources,omitempty"`
 	Namespaces   Names `yaml:"namespaces,omitempty"`
-}
-
-func matchOf(m kubefacts.Match) Match {
-	return Match{m.Verbs, m.Groups, m.Resources, m.Subresources, m.Namespaces}
 }
 
 // Backoff is the wait before a retry.

@@ -37,36 +37,52 @@ func TestMatchNeedsEveryListToHold(t *testing.T) {
 func TestFirstRuleThatSetsASettingWins(t *testing.T) {
 	got, class, _ := effectiveRules(
 		Rule{Match: Match{Verbs: Names{"list"}}, Attempts: 9, Class: "critical"},
-		Rule{Attempts: 2, Backoff: backoff(time.Minute, 0)},
+		Rule{Attempts: 2, Backoff: Backoff{Initial: Duration(time.Minute)}},
 		Rule{Attempts: 3, Class: "background", MaxWait: Duration(time.Hour)},
 	).Treat(&Subject{Verb: "get"})
 	// The built-in Max of 5 s gives way to the rule's Initial.
-	want := Treatment{Attempts: 2, InitialBackoff: time.Minute, MaxBackoff: time.Minute, MaxWait: time.Hour, OwnBackoff: true}
+	want := Treatment{Attempts: 2, InitialBackoff: time.Minute, MaxBackoff: time.Minute, MaxWait: time.Hour, OwnAttempts: true, OwnBackoff: true}
 	if got != want || class != "background" {
 		t.Errorf("got %+v in class %q, want %+v", got, class, want)
 	}
 }
 
-func TestDefaultsBackOffStatusesMostAndHeartbeatsLeast(t *testing.T) {
-	lease := Subject{Verb: "update", Group: "coordination.k8s.io", Resource: "leases"}
-	nodeLease := lease
-	nodeLease.Namespace = "kube-node-lease"
-	var last Treatment
-	for _, s := range []Subject{lease, nodeLease, {Verb: "update", Resource: "pods"}, {Verb: "update", Resource: "pods", Subresource: "status"}} {
-		got := treatmentUnder(s)
-		if got.MaxBackoff <= last.MaxBackoff || got.Attempts != 11 || got.OwnBackoff || (got.RetryFor > 0) != (s.Subresource == "status") {
-			t.Errorf("%+v gets %+v, after %+v", s, got, last)
+func TestByDefaultAStatusIsRetriedLikeAnyWrite(t *testing.T) {
+	want := Treatment{Attempts: 11, InitialBackoff: 500 * time.Millisecond, MaxBackoff: 5 * time.Second}
+	for _, subresource := range []string{"", "status"} {
+		if got := treatmentUnder(Subject{Verb: "update", Resource: "pods", Subresource: subresource}); got != want {
+			t.Errorf("%q gets %+v", subresource, got)
 		}
-		last = got
+	}
+}
+
+func TestACapHoldsALeaderOnlyIfItsRuleNamesLeases(t *testing.T) {
+	lease := Subject{Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Namespace: "a"}
+	for _, tt := range []struct {
+		match Match
+		holds bool
+	}{
+		{Match{}, false},
+		{Match{Resources: Names{"*"}, Groups: Names{"*"}}, false},
+		{Match{Verbs: Names{"update"}, Namespaces: Names{"a"}}, false},
+		{Match{Resources: Names{"pods", "leases"}}, true},
+		{Match{Groups: Names{"coordination.k8s.io"}}, true},
+	} {
+		for _, lease.Leader = range []bool{false, true} {
+			_, _, caps := effectiveRules(Rule{Match: tt.match, MaxInFlight: 1}, Rule{Match: tt.match, Rate: 1}).Treat(&lease)
+			if want := tt.holds || !lease.Leader; caps.Has(0) != want || caps.Has(1) != want {
+				t.Errorf("%q caps %+v: %t and %t", tt.match, lease, caps.Has(0), caps.Has(1))
+			}
+		}
 	}
 }
 
 func TestEditedBuiltInRuleKeepsItsPlace(t *testing.T) {
 	rules := effectiveRules()
-	rules[len(rules)-1].Backoff = backoff(time.Minute, time.Hour)
+	rules[len(rules)-1].Backoff = Backoff{Duration(time.Minute), Duration(time.Hour)}
 	lease := Subject{Group: "coordination.k8s.io", Resource: "leases"}
-	if got := treatmentUnder(lease, rules...); got != treatmentUnder(lease) {
-		t.Errorf("editing the default rule gave leases %+v", got)
+	if got := treatmentUnder(lease, append(rules, Rule{Attempts: 2})...); got.Attempts != 2 {
+		t.Errorf("the edited rule hid one that was appended: %+v", got)
 	}
 	if got := treatmentUnder(Subject{}, rules...); got.MaxBackoff != time.Hour || !got.OwnBackoff {
 		t.Errorf("the edit had no effect: %+v", got)

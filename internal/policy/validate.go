@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// MaxRules bounds the rules of a policy, apart from the built-in ones.
+	// MaxRules bounds the rules of a policy, apart from the built-in one.
 	MaxRules = 250
 	// longestMaxPause is under the hour to which a Retry-After is cut. A longer
 	// Retry-After then always fails the request, and is never retried too early.
@@ -53,7 +53,7 @@ func (p Policy) problems() problems {
 	ps.check(p.MaxPause <= longestMaxPause, "maxPause", fmt.Sprintf("must be at most %v, but is %v", longestMaxPause, p.MaxPause))
 	notNegative(&ps, "maxLimit", p.MaxLimit)
 	notNegative(&ps, "delayTarget", p.DelayTarget)
-	ps.check(slices.Contains([]Text{"", "perResource", "total", "ignore"}, p.ConfigQPS),
+	ps.check(slices.Contains([]Text{"", QPSPerResource, QPSTotal, QPSIgnore}, p.ConfigQPS),
 		"configQPS", fmt.Sprintf("must be perResource, total or ignore, but is %s", quote(p.ConfigQPS)))
 
 	own, named := 0, map[Text]bool{}
@@ -75,6 +75,7 @@ func (p Policy) problems() problems {
 
 func (r Rule) validate(ps *problems, at string) {
 	ps.check(slices.Contains([]Text{"", "critical", "normal", "background"}, r.Class), at+"class", fmt.Sprintf("must be critical, normal or background, but is %s", quote(r.Class)))
+	ps.check(slices.Contains([]Text{"", CalmLoops, AllowLoops}, r.HotLoops), at+"hotLoops", fmt.Sprintf("must be calm or allow, but is %s", quote(r.HotLoops)))
 	notNegative(ps, at+"attempts", r.Attempts)
 	notNegative(ps, at+"backoff.initial", r.Backoff.Initial)
 	notNegative(ps, at+"backoff.max", r.Backoff.Max)

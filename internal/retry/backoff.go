@@ -10,9 +10,10 @@ import (
 	"time"
 )
 
-// jitter is how far above its floor a wait may be drawn. Clients that were
-// rejected together must not come back together.
-const jitter = 0.5
+// Clients that were rejected together must not come back together, so a back-off is
+// drawn from up to jitter above its floor. A wait that the server named gets only
+// askedJitter, since a stock client adds none, and a late retry makes the whole job late.
+const jitter, askedJitter = 0.5, 0.1
 
 // Backoff returns initial doubled level times, and at most limit.
 func Backoff(initial, limit time.Duration, level int) time.Duration {
@@ -26,11 +27,10 @@ func Backoff(initial, limit time.Duration, level int) time.Duration {
 	return min(d, limit)
 }
 
-// Wait draws the wait before a retry, given chance in [0, 1). It is never under
-// what the server asked, and over backoff only by jitter on what the server asked.
+// Wait draws the wait before a retry, given chance in [0, 1). It is never under what
+// the server asked, and over backoff only by jitter on what the server asked.
 func Wait(asked, backoff time.Duration, chance float64) time.Duration {
-	floor := max(asked, time.Duration(float64(backoff)/(1+jitter)))
-	return floor + time.Duration(float64(floor)*jitter*chance)
+	return time.Duration(max(float64(asked)*(1+askedJitter*chance), float64(backoff)/(1+jitter)*(1+jitter*chance)))
 }
 
 // Early returns a wait that leaves at least half of the spare time for the request.
@@ -38,11 +38,16 @@ func Early(asked, left time.Duration, chance float64) time.Duration {
 	return asked + time.Duration(float64(left-asked)*(1+chance)/4)
 }
 
-// Fit moves a wait so that back-off never fails a request that a stock client, which
-// retries each time the server allows, would have saved. If no further attempt would
-// fit into the time left after this one, it goes as late as can still finish, and
-// last is true. latency is 0 if unknown, and asked must be under left.
-func Fit(wait, asked, left, latency time.Duration, chance float64) (fitted time.Duration, last bool) {
+// Fit is Wait for a request that has a deadline. It never fails one that a stock client,
+// which retries each time the server allows, would have saved. Without a back-off it adds
+// no jitter. With one, if no further attempt would fit into the time left, the wait is as
+// long as can still finish, and last is true. latency is 0 if unknown, and asked must be
+// under left.
+func Fit(asked, backoff, left, latency time.Duration, chance float64) (wait time.Duration, last bool) {
+	if backoff <= asked {
+		return asked, false
+	}
+	wait = Wait(asked, backoff, chance)
 	spare := left - asked
 	margin := min(max(cmp.Or(2*latency, spare/4), left/25), spare/2)
 	latest := left - max(margin, 1) - time.Duration(float64(margin)*jitter*chance)
@@ -50,7 +55,7 @@ func Fit(wait, asked, left, latency time.Duration, chance float64) (fitted time.
 	case wait >= latest && asked == 0:
 		// The server named no time, so a stock client wouldn't have retried at all.
 		return Early(asked, left, chance), true
-	case wait >= latest, asked > 0 && wait > Wait(asked, 0, 1) && latest-wait <= 2*asked:
+	case wait >= latest, asked > 0 && latest-wait <= 2*asked:
 		return latest, true
 	default:
 		return wait, false

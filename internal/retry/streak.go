@@ -52,16 +52,20 @@ func (s *Streak) Rejected(now time.Time, longest time.Duration, chance float64) 
 	return true
 }
 
-// Hurry cuts a pause short for a request that a stock client would send now, and
+// ShortenPause cuts a pause short for a request that a stock client would send now, and
 // that may find the server working again.
-func (s *Streak) Hurry() {
+func (s *Streak) ShortenPause() {
 	if soon := s.last.Add(2 * shortPause); s.until.After(soon) {
 		s.until = soon
 	}
 }
 
-// Running reports whether the last answer was a rejection.
-func (s *Streak) Running() bool { return s.count > 0 }
+// Affordable returns the longest back-off that adds only a tenth to what the streak has
+// cost already. A retry then comes hardly later than a stock client's.
+func (s *Streak) Affordable() time.Duration { return s.Length() / 10 }
+
+// Stalled reports whether so many were rejected in a row that nothing gets through.
+func (s *Streak) Stalled() bool { return s.count >= pauseAfter }
 
 // Level returns how many doublings of back-off the streak has earned.
 func (s *Streak) Level() int { return s.level }

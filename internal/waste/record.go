@@ -45,14 +45,6 @@ type resource struct {
 	unordered bool
 }
 
-// A Holder gives the type that embeds it a Record, and adds nothing to its API.
-type Holder struct{ held Record }
-
-func (h *Holder) record() *Record { return &h.held }
-
-// Of returns the Record of a value that embeds a [Holder].
-func Of(holder interface{ record() *Record }) *Record { return holder.record() }
-
 // A Request is one on the wire, with what was known when it was sent. Call at most
 // one of its methods, with a version that is not 0.
 type Request struct {

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -51,29 +50,26 @@ func streams(resp *http.Response) bool {
 }
 
 // onEnd calls end once, when the body has been read, has failed or is closed.
-func onEnd(resp *http.Response, end func(error)) {
+func onEnd(resp *http.Response, end func()) {
 	resp.Body = &watchedBody{ReadCloser: resp.Body, end: end}
 }
 
 type watchedBody struct {
 	io.ReadCloser
 	once sync.Once
-	end  func(error)
+	end  func()
 }
 
 func (b *watchedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	switch {
-	case errors.Is(err, io.EOF):
-		b.once.Do(func() { b.end(nil) })
-	case err != nil:
-		b.once.Do(func() { b.end(err) })
+	if err != nil {
+		b.once.Do(b.end)
 	}
 	return n, err
 }
 
 func (b *watchedBody) Close() error {
 	err := b.ReadCloser.Close()
-	b.once.Do(func() { b.end(nil) })
+	b.once.Do(b.end)
 	return err
 }

@@ -13,14 +13,15 @@ import (
 // longest that kube-apiserver works on a request.
 const abandonedFor = time.Minute
 
+type reply struct {
+	resp *http.Response
+	err  error
+}
+
 // sendOrdered sends a latest-wins write. Cancelling one wouldn't stop the server
 // from applying it, perhaps after its successor. So its caller returns at once,
 // but the request goes on, and holds back the next until it is answered.
 func sendOrdered(next http.RoundTripper, req *http.Request, attempt headway.Attempt) (*http.Response, error) {
-	type reply struct {
-		resp *http.Response
-		err  error
-	}
 	caller := req.Context()
 	ctx, cancel := context.WithCancel(context.WithoutCancel(caller))
 	out := req.WithContext(ctx)
@@ -38,7 +39,7 @@ func sendOrdered(next http.RoundTripper, req *http.Request, attempt headway.Atte
 			return r.resp, r.err
 		}
 		stop := context.AfterFunc(caller, cancel)
-		onEnd(r.resp, func(error) { stop(); cancel() })
+		onEnd(r.resp, func() { stop(); cancel() })
 		return r.resp, nil
 	case <-caller.Done():
 	}
@@ -50,7 +51,7 @@ func sendOrdered(next http.RoundTripper, req *http.Request, attempt headway.Atte
 		timer.Stop()
 		discard(r.resp)
 		cancel()
-		release(r.err)
+		release()
 	}()
 	if cause := context.Cause(caller); cause != caller.Err() { //nolint:errorlint // Without a cause they are the same value.
 		return nil, fmt.Errorf("%w: %w", caller.Err(), cause)

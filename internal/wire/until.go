@@ -22,7 +22,7 @@ const (
 // onPhrases calls end once: when the caller has read each of the phrases, in any
 // order, or else when the body ends, lies unread or has been searched for too long.
 // The caller gets the bytes as they came, with no read-ahead.
-func onPhrases(resp *http.Response, phrases []string, end func(error)) {
+func onPhrases(resp *http.Response, phrases []string, end func()) {
 	b := &searchedBody{ReadCloser: resp.Body, end: end}
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -37,7 +37,7 @@ func onPhrases(resp *http.Response, phrases []string, end func(error)) {
 
 type searchedBody struct {
 	io.ReadCloser
-	end func(error)
+	end func()
 
 	mu              sync.Mutex
 	sink            io.Writer // nil once finished
@@ -79,7 +79,7 @@ func (b *searchedBody) finish() {
 	if pipe, ok := sink.(io.Closer); ok {
 		_ = pipe.Close()
 	}
-	b.end(nil)
+	b.end()
 }
 
 // A search calls found once all its phrases have been written to it.

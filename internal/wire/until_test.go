@@ -57,7 +57,7 @@ func TestSearchOfABodyEndsOnce(t *testing.T) {
 				resp := &http.Response{Header: http.Header{"Content-Encoding": {tc.encoding}}, Body: r}
 				start := time.Now()
 				var ends, took atomic.Int64
-				onPhrases(resp, []string{"two", "one"}, func(error) { ends.Add(1); took.Store(int64(time.Since(start))) })
+				onPhrases(resp, []string{"two", "one"}, func() { ends.Add(1); took.Store(int64(time.Since(start))) })
 				go func() {
 					for _, chunk := range tc.chunks {
 						time.Sleep(time.Second)

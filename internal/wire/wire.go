@@ -32,6 +32,10 @@ type Exchange struct {
 	// HoldUntil, for a body with no end, keeps the seat only until the caller has
 	// read each of these phrases.
 	HoldUntil []string
+	// Hedge, if set, may send a second copy of a request that gets no answer.
+	Hedge *Hedge
+	// Refresh, if set, returns the request to send after a wait, with fresh credentials.
+	Refresh func(*http.Request) *http.Request
 }
 
 // A Result is how an Exchange ended.
@@ -74,9 +78,15 @@ func (e *Exchange) Do(req *http.Request) Result {
 			return headway.Answer{Outcome: headway.Failed, Err: err}
 		}
 		var resp *http.Response
-		if attempt.Ordered {
+		if e.Refresh != nil && attempt.Waited > 0 {
+			out = e.Refresh(out)
+		}
+		switch {
+		case attempt.Ordered:
 			resp, err = sendOrdered(e.Next, out, attempt)
-		} else {
+		case e.Hedge != nil && !attempt.Last && Replayable(req):
+			resp, err = e.Hedge.send(e.Next, out)
+		default:
 			resp, err = e.Next.RoundTrip(out)
 		}
 		if err != nil {
@@ -96,8 +106,6 @@ func (e *Exchange) Do(req *http.Request) Result {
 			onPhrases(resp, e.HoldUntil, attempt.Hold())
 		case e.HoldBody:
 			onEnd(resp, attempt.Hold())
-		case e.Request.Read != "":
-			onEnd(resp, attempt.Follow())
 		}
 		return answer
 	})
@@ -113,17 +121,17 @@ func (e *Exchange) Do(req *http.Request) Result {
 	switch {
 	case cancel == nil:
 	case result.Response != nil && streams(result.Response):
-		stop := cancel
-		onEnd(result.Response, func(error) { stop() })
+		onEnd(result.Response, cancel)
 	default:
 		cancel()
 	}
 	return result
 }
 
+// gaveUp reports whether the server's last answer is the result.
 func gaveUp(err error) bool {
 	var throttle *headway.ThrottleError
-	return errors.As(err, &throttle) && throttle.Attempts > 0
+	return errors.As(err, &throttle) && throttle.Attempts > 0 && !errors.Is(err, context.DeadlineExceeded)
 }
 
 // prepare returns the request for one attempt. The first costs no copy unless it

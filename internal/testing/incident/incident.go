@@ -11,6 +11,7 @@ import (
 	"github.com/go-logr/logr"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/internal/engine"
 	"github.com/headway/headway/internal/waste"
 )
 
@@ -25,8 +26,8 @@ func Run(t *testing.T) *headway.Pacer {
 	patch := headway.Request{Host: apiserver, Verb: "patch", Group: "karpenter.sh", Resource: "nodeclaims", Name: "private-name"}
 	get := headway.Request{Host: apiserver, Verb: "get", Resource: "secrets"}
 	event := headway.Request{Host: apiserver, Verb: "create", Resource: "events", Class: headway.Background}
-	lease := headway.Request{Host: apiserver, Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Class: headway.Critical, Leader: true}
-	vms := headway.Request{Host: "cloud.example", Verb: "list", Resource: "virtualMachines", Counted: true}
+	lease := headway.Request{Host: apiserver, Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Class: headway.Critical, Role: headway.Leader}
+	vms := headway.Request{Host: "cloud.example", Verb: "list", Resource: "virtualMachines", Limit: headway.PerSecond}
 
 	ctx, cancel := context.WithCancel(t.Context())
 	var wg sync.WaitGroup
@@ -71,7 +72,7 @@ func Run(t *testing.T) *headway.Pacer {
 		return waste.Target{Operation: waste.Operation{Verb: req.Verb, Group: req.Group, Resource: req.Resource}, Name: "private-name"}
 	}
 	for i := range 640 {
-		read, write := waste.Of(p).Begin(target(get)), waste.Of(p).Begin(target(patch))
+		read, write := (*engine.Engine)(p).Waste().Begin(target(get)), (*engine.Engine)(p).Waste().Begin(target(patch))
 		if read.Read(7); i%2 == 0 {
 			write.Wrote(9, 9)
 		} else if i%3 == 0 {

@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/headway/headway/internal/admit"
+	"github.com/headway/headway/internal/meter"
+	"github.com/headway/headway/internal/observe"
+)
+
+// failFastWithin stands in for the deadline of a call that fails fast, so that a low
+// count holds it for a moment at most.
+const failFastWithin = 2 * time.Second
+
+// initMeter gives a new operation its meter. first is its first request.
+func (op *operation) initMeter(scope string, first *Request) {
+	var start meter.SlowStart
+	if s := first.SlowStart; s != nil && first.Limit.counted() {
+		start = meter.SlowStart{Burst: s.Burst, Patience: s.Patience}
+	}
+	op.meter = op.host.ledger.Meter(op.name, scope, &op.share, start)
+	if first.Limit == PerSecondPerHost {
+		op.meter.ShareRate()
+	}
+}
+
+// learnQuotas gives an answer to the operation's meter.
+func (h *host) learnQuotas(now time.Time, c *call, answer *Answer) {
+	op, sent, counted := c.op, c.ticket.Sent, c.req.Limit.counted()
+	rejected := answer.Outcome == Rejected
+	pauses, empty := op.meter.Read(now, sent, rejected, answer.Quotas)
+	for _, pause := range pauses {
+		if pause.Began {
+			h.engine.note(now, c, observe.Event{Kind: observe.Paused})
+		}
+		h.sharePause(pause)
+	}
+	switch {
+	case answer.Outcome == Served:
+		op.meter.Served(now, sent, answer.Quotas, counted)
+	case rejected && counted && !empty && !answer.Isolated:
+		until, _ := op.spent()
+		barren, retryAt := op.meter.Rejected(now, sent, until)
+		if !c.critical() {
+			h.refuseStuck(now, op, barren, retryAt)
+		}
+	case rejected && !c.firstRefused.IsZero() && slices.ContainsFunc(answer.Quotas, spentUntilReset):
+		// If a reset let nothing through, waiting out more would only hang the callers.
+		if barren := now.Sub(later(c.firstRefused, op.meter.ServedAt())); barren > h.patience(c) {
+			until, _ := op.spent()
+			c.last.retry = false
+			h.refuseStuck(now, op, barren, until)
+		}
+	}
+	// Such a rejection says nothing about how many requests may be in flight.
+	if rejected && (empty || answer.Isolated || len(pauses) > 0) {
+		c.last.counted = true
+	}
+}
+
+func spentUntilReset(q meter.Report) bool { return !q.Until.IsZero() && !q.Resets.IsZero() }
+
+// spent returns the end of the longest pause that a server asked of this process or
+// another, which may be past, and its cause.
+func (op *operation) spent() (until time.Time, because string) {
+	until, because = op.meter.Spent()
+	if shared := op.sharedPause(); !shared.IsZero() && !shared.Before(until) {
+		return shared, "a process that shares its quota was throttled"
+	}
+	return until, because
+}
+
+// quotaPause is spent, but for the Critical lane, which is never paused.
+func (op *operation) quotaPause() (until time.Time, because string) {
+	if op.lane == &op.host.critical {
+		return time.Time{}, ""
+	}
+	return op.spent()
+}
+
+// noticePauses refuses the waiters that a new pause outlasts, and reports whether there
+// was such a pause. It has to look, because a SharedQuota doesn't announce the pauses
+// of other processes.
+func (h *host) noticePauses(now time.Time) (found bool) {
+	if h.engine.options.Shared == nil && !h.ledger.PausedUntil().After(now) {
+		return false
+	}
+	for _, op := range h.ops {
+		if op.waiting.Len() == 0 {
+			continue
+		}
+		if until, _ := op.quotaPause(); until.After(now) && until.After(op.noticedPause) {
+			op.noticedPause, found = until, true
+			op.eachWaiting(func(c *call) { h.refuseEarly(now, c) })
+		}
+	}
+	return found
+}
+
+// meterGate holds an operation's requests to its quotas. Critical requests are counted,
+// but never held.
+type meterGate struct {
+	op   *operation
+	flow *flow
+}
+
+func (g meterGate) Opens(now time.Time) time.Time {
+	if g.flow.Class == admit.Critical {
+		return now
+	}
+	var since, deadline time.Time
+	at := g.op.meter.Opens(since, deadline)
+	if at.After(now) && g.flow.Len() > 0 {
+		next := g.flow.Next().Value
+		since, deadline = next.arrived, next.deadline
+		if next.choices.FailFast {
+			deadline = earlier(deadline, since.Add(failFastWithin))
+		}
+		at = g.op.meter.Opens(since, deadline)
+	}
+	return later(at, g.op.sharedPause())
+}
+
+func (g meterGate) Pass(now time.Time) { g.op.meter.Sent(now) }
+func (meterGate) String() string       { return "a quota" }

@@ -1,0 +1,62 @@
+package limit
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	// averaged is about how many answers an average remembers.
+	averaged = 8
+	// jump is how many times slower one answer at low load must be to replace the
+	// unloaded latency. A burst through a new webhook has only a few such answers.
+	jump = 4
+	// nearUnloaded is the latency, as a multiple of the unloaded one, that ordinary
+	// jitter explains.
+	nearUnloaded = 1.25
+)
+
+// An average is a running geometric mean of latencies, which one very slow answer
+// moves little. The zero value has seen none.
+type average struct {
+	log, n float64
+	value  time.Duration
+}
+
+func (a *average) add(latency time.Duration) {
+	a.n = min(a.n+1, averaged)
+	a.log += (math.Log(float64(max(latency, 1))) - a.log) / a.n
+	a.value = time.Duration(math.Round(math.Exp(a.log)))
+}
+
+// A Latency is how long served requests take. The zero value has seen none.
+type Latency struct{ recent, unloaded average }
+
+// Recent returns the mean of the last few answers, or 0.
+func (l *Latency) Recent() time.Duration { return l.recent.value }
+
+// Unloaded returns the mean without queueing, or 0.
+func (l *Latency) Unloaded() time.Duration { return l.unloaded.value }
+
+// add takes in an answer whose request was one of load in flight.
+func (l *Latency) add(latency time.Duration, load int) {
+	l.recent.add(latency)
+	switch {
+	case load > Initial:
+		if l.recent.n == averaged && l.recent.value < l.unloaded.value {
+			l.unloaded = l.recent // It was measured in a slow spell.
+		}
+	case latency > jump*l.unloaded.value:
+		l.unloaded = average{}
+		fallthrough
+	default:
+		l.unloaded.add(latency)
+	}
+}
+
+// room returns how many times its load an answer shows room for. Under 1 it queued.
+func room(latency, unloaded, target time.Duration) float64 {
+	// A slow operation's jitter would hide a fixed target.
+	allowed := max(target, unloaded/2)
+	return float64(unloaded+allowed) / float64(max(latency, 1))
+}

@@ -1,0 +1,162 @@
+package limit
+
+import (
+	"cmp"
+	"time"
+)
+
+const (
+	// A full server rejects within a round trip, so silence doubles the window once in
+	// each. A round trip counts as nearTrip at least. It counts as farTrip at most, and
+	// while it is unknown, which leaves time for a handshake.
+	nearTrip, farTrip = 25 * time.Millisecond, 100 * time.Millisecond
+	// maxStep is the most that one silence adds. It is under half of what a default
+	// apiserver queues for one client, so a step that overshoots has few rejections.
+	maxStep = 128
+	// maxGain is the most that one answer adds.
+	maxGain = 8
+	// lateTimer is a delay that shows the program too busy to read its answers.
+	lateTimer = nearTrip / 4
+	// nearDeadline is a time of which the ramp to maxStep, of 0.4 s, would take 2%.
+	nearDeadline = 20 * time.Second
+	// lateLease is a renewal's latency that leaves room for one more doubling of the
+	// load within the 5 s that leader election gives a request.
+	lateLease = time.Second
+)
+
+// A window bounds the requests that a stock client would have sent too.
+type window struct {
+	state  State
+	seats  float64 // from Initial to most
+	most   float64
+	reason Reason
+	served bool      // it has left Cold for good
+	usedAt time.Time // when the load was last over half of the seats
+
+	trip        time.Duration // the lowest latency seen, or 0
+	lateLeaseAt time.Time     // of the last renewal, if that was late
+	deadlineAt  time.Time     // when a request last came with a near deadline
+
+	// fullAt is since when requests have waited for seats, and silentAt is when they
+	// will have waited through a silence. Both are zero while none waits.
+	fullAt, silentAt time.Time
+	// answering says that the server has been seen to work on this backlog.
+	answering bool
+}
+
+func newWindow(now time.Time) window {
+	return window{state: Cold, seats: Initial, reason: idle, usedAt: now}
+}
+
+// become is the one place where the state changes and the window grows.
+func (w *window) become(state State, seats float64, why Reason) {
+	w.state = state
+	if seats = min(seats, w.most); seats > w.seats {
+		w.seats, w.reason = seats, why
+	}
+}
+
+func (w *window) arrived(e *Event) {
+	if !e.Deadline.IsZero() && e.Deadline.Sub(e.At) < nearDeadline {
+		w.deadlineAt = e.At
+	}
+	switch {
+	case 2*e.InFlight >= int(w.seats):
+		w.usedAt = e.At
+	case e.At.Sub(w.usedAt) > 2*memory:
+		w.seats, w.reason, w.usedAt = max(Initial, 2*float64(e.InFlight)), idle, e.At
+	}
+	if w.state != Queueing || e.InFlight == 0 {
+		w.become(w.state, float64(e.Burst), burst)
+	}
+}
+
+// answered learns from a served request. near says that it took about the unloaded latency.
+func (w *window) answered(e *Event, room float64, near bool, recent time.Duration) {
+	latency := max(e.At.Sub(e.Ticket.Sent), 1)
+	w.served, w.trip = true, min(cmp.Or(w.trip, latency), latency)
+	if 2*e.InFlight >= int(w.seats) {
+		w.usedAt = e.At
+	}
+
+	// Long requests take larger steps, to grow as fast as silence would.
+	gain := min(max(float64(latency)/float64(nearTrip), 1), maxGain)
+	state, factor := Open, min(room, 1+gain)
+	if near {
+		factor = 1 + gain
+	} else if room < 1 {
+		state = Queueing
+	}
+	seats := min(w.seats+gain, float64(e.Ticket.load)*factor)
+
+	// A load that rises by itself, as behind a webhook that slows down, is not held back.
+	switch ahead := 2 * float64(e.InFlight); {
+	case e.Waiting > 0:
+	case w.state == Silent:
+		seats = max(seats, ahead)
+	case e.At.Sub(w.lateLeaseAt) > memory:
+		seats = max(seats, min(w.seats+1, ahead))
+	}
+	w.become(state, seats, quick)
+	w.heard(e.At, e.Ticket.Sent, recent)
+}
+
+// renewed learns from a lease. If that is quick while the lane's own requests are
+// slow, they are slow for a reason of their own, and not in a queue.
+func (w *window) renewed(e *Event, room float64) {
+	latency := max(e.At.Sub(e.Ticket.Sent), 1)
+	w.trip, w.lateLeaseAt = min(cmp.Or(w.trip, latency), latency), time.Time{}
+	if latency >= lateLease {
+		w.lateLeaseAt = e.At
+	}
+	if e.Waiting > 0 && room >= 2 {
+		w.become(w.state, 2*float64(e.InFlight), quick)
+	}
+}
+
+// heard ends the silence, after any answer.
+func (w *window) heard(now, sent time.Time, recent time.Duration) {
+	if !w.fullAt.IsZero() {
+		w.answering = w.answering || !sent.Before(w.fullAt)
+		w.silentAt = now.Add(w.patience(recent))
+	}
+}
+
+func (w *window) backlog(now time.Time, waiting bool, recent time.Duration) {
+	w.fullAt, w.silentAt, w.answering = time.Time{}, time.Time{}, false
+	if waiting {
+		w.fullAt, w.silentAt = now, now.Add(w.patience(recent))
+	}
+}
+
+// patience returns how long the server must say nothing to count as silent.
+func (w *window) patience(recent time.Duration) time.Duration {
+	switch {
+	case w.answering || w.state == Queueing:
+		// A server that works through a queue may answer only once in its latency.
+		return max(recent, nearTrip)
+	case w.trip == 0 && !w.deadlineAt.IsZero():
+		return nearTrip
+	default:
+		return min(max(cmp.Or(w.trip, farTrip), nearTrip), farTrip)
+	}
+}
+
+// timer grows the window if the server has been silent, and reports whether it has.
+func (w *window) timer(e *Event, recent time.Duration) (silence bool) {
+	if w.silentAt.IsZero() || e.At.Before(w.silentAt) {
+		return false
+	}
+	silence = e.Late <= lateTimer || e.At.Sub(w.fullAt) >= stuckAfter && e.Late < w.patience(recent)
+	if silence && e.InFlight >= int(w.seats) {
+		seats := w.seats + min(w.seats, maxStep)
+		if demand := e.InFlight + e.Waiting; demand <= maxStep && e.At.Sub(w.deadlineAt) < nearDeadline {
+			// Nothing says how long they will take, so a ramp might fail them, and they are too few to flood.
+			seats = max(seats, float64(demand))
+		}
+		w.answering = w.answering || w.state == Queueing
+		w.become(Silent, seats, silent)
+	}
+	w.silentAt = e.At.Add(w.patience(recent))
+	return silence
+}
