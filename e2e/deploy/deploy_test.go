@@ -106,7 +106,7 @@ func TestApiserverAcceptsEachComponent(t *testing.T) {
 		"dashboard":  "ConfigMap/headway-dashboard",
 		"flowschema": "FlowSchema/my-operator-leader-election",
 		"podmonitor": "PodMonitor/headway",
-		"sidecar":    "ConfigMap/headway-policy",
+		"sidecar":    "ConfigMap/headway-env ConfigMap/headway-policy",
 		"top-role":   "ClusterRole/headway-top",
 	}
 	folders, err := os.ReadDir(deploy + "/components")
@@ -125,7 +125,7 @@ func TestApiserverAcceptsEachComponent(t *testing.T) {
 					builtIn = append(builtIn, data...)
 				}
 			}
-			if diff := cmp.Diff([]string{adds[folder.Name()]}, got); diff != "" {
+			if diff := cmp.Diff(strings.Fields(adds[folder.Name()]), slices.Sorted(slices.Values(got))); diff != "" {
 				t.Errorf("added to the base (-want +got):\n%s", diff)
 			}
 			kubectl(t, kubeconfig, builtIn, "create", "--dry-run=server", "--validate=strict", "-f", "-")
@@ -143,7 +143,8 @@ spec:
       initContainers: [{name: migrate}]
       containers:
         - name: manager
-          env: [{name: LEVEL, value: debug}]
+          env: [{name: HUB_KUBECONFIG, value: /hub}, {name: KUBECONFIG, value: /remote}]
+          envFrom: [{secretRef: {name: settings}}]
           volumeMounts: [{name: certs, mountPath: /certs}]
         - name: logs
       volumes: [{name: certs}]
@@ -158,12 +159,21 @@ func TestSidecarKeepsWhatADeploymentHas(t *testing.T) {
 	all := build(t, ownDeployments, "sidecar")
 	pod := find[appsv1.Deployment](t, all, "Deployment", "shop").Spec.Template.Spec
 	want := []corev1.Container{{
-		Name:         "manager",
-		Env:          []corev1.EnvVar{{Name: "LEVEL", Value: "debug"}, {Name: "KUBECONFIG", Value: "/run/headway/kubeconfig"}},
+		Name: "manager",
+		// A kubelet prefers env to envFrom, and a later source to an earlier one. So an
+		// operator that names a cluster of its own keeps it.
+		Env: []corev1.EnvVar{{Name: "HUB_KUBECONFIG", Value: "/hub"}, {Name: "KUBECONFIG", Value: "/remote"}},
+		EnvFrom: []corev1.EnvFromSource{
+			{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "headway-env"}}},
+			{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "settings"}}},
+		},
 		VolumeMounts: []corev1.VolumeMount{{Name: "certs", MountPath: "/certs"}, {Name: "headway-kubeconfig", MountPath: "/run/headway"}},
 	}, {Name: "logs"}}
 	if diff := cmp.Diff(want, pod.Containers); diff != "" {
 		t.Errorf("containers (-want +got):\n%s", diff)
+	}
+	if got := find[corev1.ConfigMap](t, all, "ConfigMap", "headway-env").Data["KUBECONFIG"]; got != "/run/headway/kubeconfig" {
+		t.Errorf("KUBECONFIG is %q", got)
 	}
 	if len(pod.InitContainers) != 2 || len(pod.Volumes) != 4 {
 		t.Errorf("want the pod's own init container and volume beside the sidecar's, got %v and %v", pod.InitContainers, pod.Volumes)

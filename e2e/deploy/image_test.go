@@ -175,7 +175,8 @@ func TestImageRunsAsTheSidecar(t *testing.T) {
 	get(t, admin+sidecar.LivenessProbe.HTTPGet.Path)
 
 	// Both containers mount the kubeconfig's volume at one path.
-	user := kubectl(t, img.root+operator.Env[0].Value, nil, "auth", "whoami", "-o=jsonpath={.status.userInfo.username}")
+	variables := find[corev1.ConfigMap](t, all, "ConfigMap", operator.EnvFrom[0].ConfigMapRef.Name).Data
+	user := kubectl(t, img.root+variables["KUBECONFIG"], nil, "auth", "whoami", "-o=jsonpath={.status.userInfo.username}")
 	if want := "system:serviceaccount:default:my-operator"; string(user) != want {
 		t.Errorf("the operator is %q, want %q", user, want)
 	}

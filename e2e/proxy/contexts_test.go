@@ -169,6 +169,7 @@ func testStopped(t *testing.T, w *world.World) {
 		{"own server", `headway run -q --context staging -- land a --server "$PROD"`, "--server may name another cluster"},
 		{"another kubeconfig", `headway run -q --kubeconfig staging.yaml -- land a --kubeconfig .kube/config`, "it would read"},
 		{"a kubeconfig without the context", `headway run -q --context prod -- sh -c 'KUBECONFIG=staging.yaml land a'`, `no context "prod"`},
+		{"another context, without a shim", `headway run -q --context prod -- sh -c '~/bin/kubectl create configmap ${NAME}a --context staging'`, `context "staging" does not exist`},
 		// As "client", kubectl is a program whose flags we don't know.
 		{"unknown program's other context", asClient + `headway run -q --context prod -- client create configmap ${NAME}a --context plugin`, `context "plugin" is not served`},
 		{"unknown program's own token", asClient + `headway run -- client create configmap ${NAME}a --token "$PROD_TOKEN"`, "the request's token is not the proxy's: to send a client's own token to the cluster, start headway with --allow-client-credentials"},

@@ -59,52 +59,74 @@ func testOpenTofu(t *testing.T, w *world.World) {
 	for _, tc := range []struct {
 		name, config, before, command string
 		want                          string
-		// paced is how many ConfigMaps go through the proxy.
-		paced int
-		// onlyWithRun marks a block that has no cluster without run.
-		onlyWithRun bool
-		stoppedWith string
 	}{
 		{name: "host and exec", config: object("a", stagingServer+stagingPlugin), want: "a: staging/default as other"},
 		{name: "config_paths", config: object("a", `config_paths = ["~/staging.yaml"]`), command: `sh -c "` + apply + `"`, want: "a: staging/default as user"},
-		{name: "Helm with config_paths", config: `provider "helm" { kubernetes = { config_paths = ["~/staging.yaml"] } }` + "\n" + release, want: "a: staging/default as user"},
-		{name: "Helm from the environment", before: `export KUBE_CONFIG_PATHS=~/staging.yaml:$KUBECONFIG`, config: release, want: "a: staging/default as user", paced: 1},
+		{name: "Helm with config_paths", config: helmOnStaging, want: "a: staging/default as user"},
+		{name: "Helm from the environment", before: `export KUBE_CONFIG_PATHS=~/staging.yaml:$KUBECONFIG`, config: release, want: "a: staging/default as user"},
 		{name: "environment beside host and exec", before: `export KUBE_CONFIG_PATH=$KUBECONFIG`,
 			config:  object("a", "") + object("b", stagingServer+stagingPlugin) + object("c", `config_context = "prod"`),
 			command: `sh -c "kubectl config use-context plugin; ` + apply + `"`,
-			want:    "a: staging/default as user, b: staging/default as other, c: prod/default as user", paced: 2},
+			want:    "a: staging/default as user, b: staging/default as other, c: prod/default as user"},
 		{name: "environment under a token", before: `export KUBE_CONFIG_PATH=~/staging.yaml`, config: object("a", "token = var.token"), want: "a: staging/default as tenant-1"},
-		{name: "empty block in a script", config: object("a", ""), command: `sh -c "cd infra; tofu apply -auto-approve"`, want: "a: prod/default as user", paced: 1, onlyWithRun: true},
-		{name: "empty block beside config_paths", config: object("a", "") + object("b", `config_paths = ["~/staging.yaml"]`), onlyWithRun: true,
-			stoppedWith: "set config_path in its provider block, or export KUBE_CONFIG_PATH"},
+		{name: "saved plan", config: helmOnStaging, before: `tofu -chdir=infra plan -out saved > plan.log; rm infra/main.tf`,
+			command: "tofu -chdir=infra apply -no-color saved", want: "a: staging/default as user"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			t.Parallel()
-			prefixes := []string{"headway run --", ""}
-			if tc.onlyWithRun {
-				prefixes = prefixes[:1] // Without a cluster, the provider would try localhost:80.
-			}
-			for _, prefix := range prefixes {
-				sh := w.NewShell(t, "tofu")
-				sh.Write("infra/main.tf", variables+tc.config)
-				sh.Write("chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n")
-				sh.Write("chart/templates/map.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ .Values.name }} }\n")
-				sh.Write("tofurc", fmt.Sprintf("disable_checkpoint = true\nprovider_installation {\n  filesystem_mirror { path = %q }\n}\n", mirror))
-				// A provider's socket must have a short path.
-				sh.Env = append(sh.Env, "TF_CLI_CONFIG_FILE="+sh.Path("tofurc"), "CHECKPOINT_DISABLE=1", "TF_INPUT=0", "TMPDIR="+shortTempDir(t))
-				got := sh.Run(prefix, `export TF_VAR_name=$NAME TF_VAR_staging=$STAGING TF_VAR_token=$STAGING_TOKEN
-tofu -chdir=infra init -no-color > init.log
-`+tc.before+"\n$RUN "+cmp.Or(tc.command, apply))
-				if got.Landed != tc.want || (got.Status == 0) != (tc.stoppedWith == "") || !strings.Contains(got.Output, tc.stoppedWith) {
-					t.Fatalf("with the prefix %q, got %+v\nwant %s%s", prefix, got, tc.want, tc.stoppedWith)
-				}
-				if paced := strings.Contains(got.Output, "headway: busiest"); prefix != "" && paced != (tc.paced > 0) ||
-					paced && tc.config != release && !strings.Contains(got.Output, fmt.Sprintf("create configmaps (%d)", tc.paced)) {
-					t.Errorf("want %d objects to be paced:\n%s", tc.paced, got.Output)
+			for _, prefix := range []string{"headway run --", ""} {
+				got := newTofuShell(t, w, mirror, tc.config).Run(prefix, initialize+tc.before+"\n$RUN "+cmp.Or(tc.command, apply))
+				if got.Landed != tc.want || got.Status != 0 || prefix != "" && !strings.Contains(got.Output, "nothing was paced") {
+					t.Fatalf("with the prefix %q, got %+v\nwant %s, unpaced", prefix, got, tc.want)
 				}
 			}
 		})
 	}
+
+	const backend = "terraform {\n  backend \"kubernetes\" { secret_suffix = \"state\" }\n}\n"
+	// A paced program starts it by its full path, and passes its own kubeconfig on.
+	const handedOn = `headway run --pace sh -- sh -c 'KUBE_CONFIG_PATH=$KUBECONFIG ~/bin/`
+	for _, tc := range []struct{ name, config, script, want, says string }{
+		{"through headway proxy", object("a", ""), initialize + viaProxy + apply, "a: prod/default as user", "Stopped"},
+		{"with a choice", object("a", ""), initialize + `KUBE_CONFIG_PATH=$KUBECONFIG headway run --context staging -- sh -c "` + apply + `"`, "", "won't run tofu with --context"},
+		{"with a choice, by its full path", object("a", `config_path = "~/.kube/config"`),
+			initialize + `headway run --context plugin -- sh -c '~/bin/` + apply + `'`, "a: staging/default as user", ""},
+		{"provider with a stand-in", object("a", ""), initialize + handedOn + apply + `'`, "", "Terraform and OpenTofu are not served"},
+		{"Helm with a stand-in", release, initialize + handedOn + apply + `'`, "", "Terraform and OpenTofu are not served"},
+		{"backend with a stand-in", backend, handedOn + `tofu -chdir=infra init -no-color'`, "", "Terraform and OpenTofu are not served"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			t.Parallel()
+			got := newTofuShell(t, w, mirror, tc.config).Run("", tc.script)
+			if got.Landed != tc.want || (got.Status == 0) != (tc.want != "") || !strings.Contains(got.Output, tc.says) {
+				t.Errorf("got %+v\nwant %q and %q", got, tc.want, tc.says)
+			}
+		})
+	}
+}
+
+const (
+	helmOnStaging = `provider "helm" { kubernetes = { config_paths = ["~/staging.yaml"] } }` + "\n" + release
+	initialize    = `export TF_VAR_name=$NAME TF_VAR_staging=$STAGING TF_VAR_token=$STAGING_TOKEN
+tofu -chdir=infra init -no-color > init.log
+`
+	// viaProxy is the recipe in the docs.
+	viaProxy = `rm -f paced.yaml
+headway proxy --write-kubeconfig paced.yaml &
+while [ ! -e paced.yaml ] && kill -0 $! 2>/dev/null; do sleep 0.1; done
+trap "kill $!; wait" EXIT
+[ -e paced.yaml ] && KUBE_CONFIG_PATH=$PWD/paced.yaml `
+)
+
+func newTofuShell(t *testing.T, w *world.World, mirror, config string) *world.Shell {
+	sh := w.NewShell(t, "tofu")
+	sh.Write("infra/main.tf", variables+config)
+	sh.Write("chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n")
+	sh.Write("chart/templates/map.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ .Values.name }} }\n")
+	sh.Write("tofurc", fmt.Sprintf("disable_checkpoint = true\nprovider_installation {\n  filesystem_mirror { path = %q }\n}\n", mirror))
+	// A provider's socket must have a short path.
+	sh.Env = append(sh.Env, "TF_CLI_CONFIG_FILE="+sh.Path("tofurc"), "CHECKPOINT_DISABLE=1", "TF_INPUT=0", "TMPDIR="+shortTempDir(t))
+	return sh
 }
 
 // providerMirror lays the providers out as a filesystem_mirror, so that nothing is downloaded.

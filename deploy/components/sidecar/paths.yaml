@@ -6,4 +6,4 @@ metadata:
   annotations: {config.kubernetes.io/local-config: "true"}
 data:
   mount: /run/headway
-  kubeconfig: /run/headway/kubeconfig
+  env: headway-env

@@ -83,6 +83,56 @@ func TestAContextThatIsLeftOutTakesNoToken(t *testing.T) {
 	}
 }
 
+func TestInAPodAContextWithoutAClusterHasTheServiceAccount(t *testing.T) {
+	s := startServer(t, Options{})
+	for current, want := range map[string]string{"": "pod account", "only-namespace": "pod account", "a": "a alice-secret"} {
+		real := &Kubeconfig{Config: twoClusters(t), pod: &serviceAccount{echoCluster(t, "pod"), &clientcmdapi.AuthInfo{Token: "account"}, "own"}}
+		real.Config.CurrentContext, real.Config.Contexts["only-namespace"] = current, &clientcmdapi.Context{Namespace: "old"}
+		standIn := must(s.Admit(Client{Config: real.Effective("", "new")}))
+		if got := ask(clientConfig(standIn, "")); got != want || standIn.Contexts[standIn.CurrentContext].Namespace != "new" || real.Config.Clusters[ownName] != nil {
+			t.Errorf("with the current context %q, reached %q", current, got)
+		}
+	}
+}
+
+func TestARunningClientKeepsItsClusterWhenTheEntryIsEdited(t *testing.T) {
+	s, config := startServer(t, Options{}), twoClusters(t)
+	before := clientConfig(must(s.Admit(Client{Config: config.DeepCopy()})), "a")
+	config.Clusters["a"], config.AuthInfos["alice"].Token = config.Clusters["b"], "new-secret"
+	after := clientConfig(must(s.Admit(Client{Config: config})), "a")
+	if got := ask(before) + ", " + ask(after); got != "a alice-secret, b new-secret" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAPluginsTokenNeedsTheServerNameWhereTheProxyLendsAWayIn(t *testing.T) {
+	for proxyURL, want := range map[string]bool{"": true, "http://me:password@127.0.0.1:1": false} {
+		s, config := startServer(t, Options{}), twoClusters(t)
+		config.Clusters["a"].ProxyURL = proxyURL
+		config.AuthInfos["alice"] = &clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{Command: "login"}}
+		entry := must(s.Admit(Client{Config: config})).Clusters["a"]
+		addr := strings.TrimPrefix(entry.Server, "https://")
+		if r, refused := s.routes.find(addr, credentials{token: "own", serverName: entry.TLSServerName}, false); refused != nil || r.user != nil {
+			t.Errorf("with the name, got %+v, %+v, want the client's own token to be sent", r, refused)
+		}
+		if r, refused := s.routes.find(addr, credentials{token: "own"}, false); (refused == nil) != want || r.user != nil {
+			t.Errorf("with the proxy-url %q and no name, got %+v, %+v", proxyURL, r, refused)
+		}
+		if _, refused := s.routes.find(addr, credentials{certificate: true, serverName: "guess" + serverNameDomain}, true); refused == nil {
+			t.Error("a certificate without the name got the user's credentials")
+		}
+	}
+}
+
+func TestAPrivateProxyNeverRunsAnAuthProvider(t *testing.T) {
+	config := twoClusters(t)
+	config.AuthInfos["bob"] = &clientcmdapi.AuthInfo{AuthProvider: &clientcmdapi.AuthProviderConfig{Name: "oidc"}}
+	standIn := must(startServer(t, Options{}).Admit(Client{Config: config}))
+	if got := ask(clientConfig(standIn, "b")); !strings.Contains(got, "saves tokens in the kubeconfig") {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestClientsOwnTokenGoesWithNothingOfOurs(t *testing.T) {
 	cert, key, err := certutil.GenerateSelfSignedCertKey("holder", nil, nil)
 	if err != nil {

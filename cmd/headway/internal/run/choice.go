@@ -3,10 +3,13 @@ package run
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/headway/headway/cmd/headway/internal/proxy"
 )
@@ -31,6 +34,18 @@ func (s *session) choosesCluster() bool { return s.Choice.Context+s.Choice.Kubec
 
 // needsCopy reports whether the real files lack a part of the choice.
 func (s *session) needsCopy() bool { return s.Choice.Context+s.Choice.Namespace != "" }
+
+// hideOtherContexts makes a program that asks for another context than ours fail. They
+// are renamed and not removed, in case a script saves this copy over the real file.
+func (s *session) hideOtherContexts(config *clientcmdapi.Config) {
+	const suffix = " (left out by headway run --context)"
+	for name, context := range maps.Clone(config.Contexts) {
+		if s.Choice.Context != "" && name != s.Choice.Context && !strings.HasSuffix(name, suffix) {
+			delete(config.Contexts, name)
+			config.Contexts[name+suffix] = context
+		}
+	}
+}
 
 // chooseFile checks --kubeconfig, and points env at it.
 func (s *session) chooseFile(env environment) error {

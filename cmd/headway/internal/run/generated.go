@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/tools/clientcmd"
@@ -132,5 +133,6 @@ func httpProxyFor(server string) string {
 	if err != nil || through == nil {
 		return ""
 	}
-	return through.String()
+	// To Go the two are the same, and a kubeconfig takes only the second.
+	return strings.Replace(through.String(), "socks5h://", "socks5://", 1)
 }

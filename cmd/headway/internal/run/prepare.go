@@ -155,6 +155,7 @@ func (s *session) giveCopy(l *launch, config *clientcmdapi.Config, files []strin
 			behind = files
 		}
 	}
+	s.hideOtherContexts(config)
 	path, err := s.store(config, files)
 	if err != nil {
 		return err

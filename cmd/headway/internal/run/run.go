@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -127,6 +128,9 @@ func (r *run) open(ctx context.Context, env environment, off bool) error {
 	}
 	s := &session{Dir: absolute(dir)[0], Choice: r.Source, LiftLimits: r.LiftLimits, ClientCredentials: r.ClientCredentials}
 	r.session = s
+	if strings.ContainsRune(s.Dir, os.PathListSeparator) {
+		return fmt.Errorf("can't use the temporary folder %q, because PATH and KUBECONFIG can't hold a %q: set TMPDIR", filepath.Dir(s.Dir), os.PathListSeparator)
+	}
 	if err := os.Mkdir(s.path(generatedDir), 0o700); err != nil {
 		return err
 	}

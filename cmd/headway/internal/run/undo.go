@@ -78,10 +78,10 @@ func (s *session) renew(ctx context.Context, r record, env environment) *proxy.K
 		return real
 	}
 	config := real.Effective(s.Choice.Context, s.Choice.Namespace)
-	if r.Paced {
-		if config, err = s.standIn(ctx, config, env); err != nil {
-			return real
-		}
+	if !r.Paced {
+		s.hideOtherContexts(config)
+	} else if config, err = s.standIn(ctx, config, env); err != nil {
+		return real
 	}
 	if body, err := clientcmd.Write(*config); err == nil {
 		_ = writeGenerated(r.Generated, body) // The old one still works.
