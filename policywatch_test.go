@@ -160,3 +160,20 @@ func TestWatchPolicyReturnsTheFirstErrorAndWatchesNothing(t *testing.T) {
 		w.after(time.Minute, Policy{}.effective().MaxQueue)
 	})
 }
+
+// A generator that fails, or a full disk, leaves "generate > policy.yaml" empty.
+func TestAnEmptiedPolicyFileKeepsTheCaps(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWatchedFile(t)
+		w.write("rules:\n- {match: {resources: [pods]}, rate: 5}\n")
+		w.must(w.pacer.WatchPolicy(t.Context(), w.path))
+		w.write("")
+		start := time.Now()
+		for range 300 {
+			w.must(w.pacer.Do(t.Context(), Request{Host: "server", Verb: "patch", Resource: "pods"}, func(Attempt) Answer { return Answer{} }))
+		}
+		if took := time.Since(start); took < 59*time.Second || w.logged("the file is empty") != 1 {
+			t.Errorf("300 calls under a rate of 5 took %v, and the log has %q", took, w.lines)
+		}
+	})
+}
