@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"maps"
 	"os"
@@ -24,13 +23,17 @@ func newProxyCommand() *cobra.Command {
 	var (
 		opts   proxy.ServeOptions
 		policy string
+		clouds cloudFlags
 	)
 	cmd := &cobra.Command{
-		Use:   "proxy --write-kubeconfig FILE",
+		Use:   "proxy [--write-kubeconfig FILE] [--cloud --write-env FILE]",
 		Short: "Pace many processes through one long-running proxy",
 		Long: `Proxy serves one context on loopback, and writes a kubeconfig for its clients.
 The file appears when the proxy is ready. On SIGTERM or Ctrl-C the proxy removes
 it and finishes the requests that it has; a second signal stops it at once.
+
+With --cloud it paces cloud calls, as well or instead, and writes the variables
+that lead to it into a file for the jobs to source.
 
 With HEADWAY=off it forwards without pacing. With HEADWAY=shadow it only counts.`,
 		Example: `  # One queue for every job on a CI machine
@@ -39,15 +42,21 @@ With HEADWAY=off it forwards without pacing. With HEADWAY=shadow it only counts.
   while [ ! -e paced.yaml ] && kill -0 $! 2>/dev/null; do sleep 0.1; done
   [ -e paced.yaml ] && KUBECONFIG=paced.yaml kubectl get pods
 
+  # One queue for the cloud calls of every job that runs ". ./cloud.env"
+  headway proxy --cloud --write-env cloud.env
+
   # With a policy that can be edited while it runs, and metrics
   headway proxy --write-kubeconfig paced.yaml --policy policy.yaml --admin-listen 127.0.0.1:9090`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if opts.WriteKubeconfig == "" {
-				return errors.New("say where to write the clients' kubeconfig, with --write-kubeconfig FILE")
+			if err := clouds.checkProxyFlags(cmd, opts); err != nil {
+				return err
 			}
 			opts.Log = logr.FromSlogHandler(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 			if opts.Pacer, err = newPacer(cmd.Context(), policy, opts.Log); err != nil {
+				return err
+			}
+			if opts.Cloud, err = clouds.options(opts.Pacer); err != nil {
 				return err
 			}
 			first, second, release := twoSignals(cmd.Context())
@@ -57,10 +66,12 @@ With HEADWAY=off it forwards without pacing. With HEADWAY=shadow it only counts.
 	}
 	addClusterFlags(cmd, &opts.Source, &policy, &opts.ClientCredentials)
 	flags := cmd.Flags()
-	flags.StringVar(&opts.WriteKubeconfig, "write-kubeconfig", "", "write the clients' kubeconfig to `FILE` (required)")
+	flags.StringVar(&opts.WriteKubeconfig, "write-kubeconfig", "", "write the clients' kubeconfig to `FILE`; required without --cloud")
+	clouds.add(cmd)
+	flags.StringVar(&opts.WriteEnv, "write-env", "", "write the variables of --cloud to `FILE`, for a shell to source")
 	flags.BoolVar(&opts.AllContexts, "all-contexts", false, "serve every context, to whoever can read the written kubeconfig")
 	cmd.MarkFlagsMutuallyExclusive("all-contexts", "context")
-	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:0", "serve the cluster on this loopback `ADDRESS`; port 0 is a random one")
+	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:0", "serve the cluster, or else the cloud, on this loopback `ADDRESS`; port 0 is a random one")
 	flags.StringVar(&opts.AdminListen, "admin-listen", "", "serve health, metrics and the debug page on `ADDRESS`, over plain HTTP")
 	flags.StringVar(&opts.IdentityFile, "identity", "", "keep the proxy's token and TLS key in `FILE`, so that clients outlive a restart")
 	flags.DurationVar(&opts.DrainTimeout, "drain-timeout", 25*time.Second, "give requests this `DURATION` to finish after a signal")

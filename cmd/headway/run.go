@@ -15,10 +15,11 @@ func newRunCommand() *cobra.Command {
 	var (
 		opts   run.Options
 		policy string
+		clouds cloudFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND [ARG...]",
-		Short: "Run a command with its Kubernetes requests paced",
+		Short: "Run a command with its Kubernetes requests and cloud calls paced",
 		Long: `Run starts a private proxy, and runs the command. Its streams, terminal, signals
 and exit status pass through. Run never writes to your kubeconfig.
 
@@ -30,6 +31,10 @@ Terraform, OpenTofu, Terragrunt, Pulumi and argocd always get your environment.
 With --kubeconfig, --context or --namespace, each process gets that choice or is
 stopped.
 
+With --cloud, the cloud calls of the command and of all that it starts, Terraform
+included, share one queue. They get HTTPS_PROXY, and CA variables that add a CA
+made for this run. No kubeconfig is needed.
+
 With HEADWAY=off the command is not paced, and with HEADWAY=shadow its requests
 are only counted. The command inherits the variable.`,
 		Example: `  # Apply many manifests without flooding the server
@@ -40,6 +45,9 @@ are only counted. The command inherits the variable.`,
 
   # Pace a script's calls of flux too
   headway run --pace flux -- ./deploy.sh
+
+  # Keep a boto3 script within AWS's quotas
+  headway run --cloud -- python3 cleanup.py
 
   # Let the server set Helm's pace, instead of Helm's own limiter
   headway run --lift-client-limits -- helm upgrade --install shop ./chart`,
@@ -60,11 +68,15 @@ are only counted. The command inherits the variable.`,
 				if opts.Pacer, err = newPacer(cmd.Context(), policy, log); err != nil {
 					return child.Exit{}, err
 				}
+				if err := clouds.apply(&opts); err != nil {
+					return child.Exit{}, err
+				}
 				return run.Run(cmd.Context(), supervisor, opts, args)
 			}))
 		},
 	}
 	addClusterFlags(cmd, &opts.Source, &policy, &opts.ClientCredentials)
+	clouds.add(cmd)
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // Flags after the command's name are the command's.
 	flags.StringSliceVar(&opts.Pace, "pace", nil, "pace each program with this `NAME` that the command starts, as well as kubectl and helm")

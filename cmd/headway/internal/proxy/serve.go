@@ -13,6 +13,7 @@ import (
 	"github.com/go-logr/logr"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/cmd/headway/internal/cloud"
 	"github.com/headway/headway/internal/english"
 )
 
@@ -22,7 +23,11 @@ type ServeOptions struct {
 	Pacer *headway.Pacer
 	Log   logr.Logger
 	// WriteKubeconfig is the file for clients. It exists while the proxy is ready.
+	// With Cloud it may be empty, and no cluster is then served.
 	WriteKubeconfig string
+	// Cloud, if it is set, asks for a cloud proxy, whose variables go in the file WriteEnv.
+	Cloud    *cloud.Options
+	WriteEnv string
 	// AllContexts serves every context, and not only the current one.
 	AllContexts bool
 	// Listen, IdentityFile and ClientCredentials are as in [Options].
@@ -48,19 +53,32 @@ func Serve(ctx context.Context, hurry <-chan struct{}, opts ServeOptions) error 
 		}
 		defer admin.Close()
 	}
-	server, err := Start(Options{
-		Pacer: opts.Pacer, Listen: opts.Listen, IdentityFile: opts.IdentityFile, ClientCredentials: opts.ClientCredentials,
-		Log: opts.Log, Notify: func(line string) { opts.Log.Info(strings.ToUpper(line[:1]) + line[1:]) },
-	})
+	// With no cluster the Server has no route, but still reports long waits and serves the admin pages.
+	options := Options{Pacer: opts.Pacer, Log: opts.Log, Notify: opts.say}
+	if real != nil {
+		options.Listen, options.IdentityFile, options.ClientCredentials = opts.Listen, opts.IdentityFile, opts.ClientCredentials
+	}
+	server, err := Start(options)
 	if err != nil {
 		return err
 	}
 	defer server.Close()
-	served, err := opts.publish(ctx, server, real)
+	clouds, err := opts.startCloud(opts.say)
 	if err != nil {
 		return err
 	}
-	facts := []any{"address", server.URL(), "server", served, "kubeconfig", opts.WriteKubeconfig}
+	defer clouds.close()
+	facts, err := clouds.publish(opts.WriteEnv)
+	if err != nil {
+		return err
+	}
+	if real != nil {
+		served, err := opts.publish(ctx, server, real)
+		if err != nil {
+			return err
+		}
+		facts = append(facts, "address", server.URL(), "server", served, "kubeconfig", opts.WriteKubeconfig)
+	}
 	adminFailed := make(chan error, 1)
 	if admin != nil {
 		pages := &http.Server{Handler: server.adminHandler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
@@ -73,18 +91,21 @@ func Serve(ctx context.Context, hurry <-chan struct{}, opts ServeOptions) error 
 	select {
 	case <-ctx.Done():
 	case err = <-server.failed:
+	case err = <-clouds.failed():
 	case err = <-adminFailed:
 	}
 	// In a Pod, a client that finds no kubeconfig goes to the Pod's own cluster. If that
 	// is another than ours, the file stays, and so leads to a closed port.
-	if real.pod == nil || len(real.Config.Contexts) == 0 {
+	if real != nil && (real.pod == nil || len(real.Config.Contexts) == 0) {
 		server.removeOwn(opts.WriteKubeconfig)
 	}
 	if err != nil {
 		return fmt.Errorf("stopped listening: %w", err)
 	}
-	return opts.drain(server, hurry)
+	return opts.drain(server, clouds, hurry)
 }
+
+func (o ServeOptions) say(line string) { o.Log.Info(strings.ToUpper(line[:1]) + line[1:]) }
 
 // publish writes the clients' kubeconfig, and says for the log what it leads to.
 func (o ServeOptions) publish(ctx context.Context, server *Server, real *Kubeconfig) (served string, err error) {
@@ -111,6 +132,7 @@ func (o ServeOptions) publish(ctx context.Context, server *Server, real *Kubecon
 	return served, WriteWhole(o.WriteKubeconfig, data, 0o600)
 }
 
+// load returns nil if no cluster is to be served.
 func (o ServeOptions) load() (*Kubeconfig, error) {
 	switch {
 	case o.IdentityFile != "" && !fixedPort(o.Listen):
@@ -121,6 +143,8 @@ func (o ServeOptions) load() (*Kubeconfig, error) {
 		return nil, errors.New("--identity keeps one port and one token, so it can't be used with --all-contexts")
 	case o.DrainTimeout < 0:
 		return nil, errors.New("--drain-timeout can't be negative")
+	case o.Cloud != nil && o.WriteKubeconfig == "":
+		return nil, nil
 	}
 	real, err := o.Read()
 	if err == nil {
@@ -135,7 +159,7 @@ func (o ServeOptions) load() (*Kubeconfig, error) {
 	return real, checkReplaceable(o.WriteKubeconfig)
 }
 
-func (o ServeOptions) drain(server *Server, hurry <-chan struct{}) error {
+func (o ServeOptions) drain(server *Server, clouds *servedCloud, hurry <-chan struct{}) error {
 	o.Log.Info("Draining", "timeout", o.DrainTimeout.String())
 	ctx, cancel := context.WithTimeout(context.Background(), o.DrainTimeout)
 	defer cancel()
@@ -146,12 +170,20 @@ func (o ServeOptions) drain(server *Server, hurry <-chan struct{}) error {
 		case <-ctx.Done():
 		}
 	}()
+	cloudCalls := make(chan int64)
+	go func() { cloudCalls <- clouds.drain(ctx) }()
 	// Idle connections alone can outlast a short timeout, and nothing is lost with them.
+	var open int64
 	if server.Drain(ctx) != nil {
-		if open := server.open.Load(); open > 0 {
-			return fmt.Errorf("stopped before the drain was over, and cut off %s", english.Count(open, "request"))
-		}
+		open = server.open.Load()
 	}
-	o.Log.Info("Stopped", "requests", server.requests.Load())
+	if open += <-cloudCalls; open > 0 {
+		return fmt.Errorf("stopped before the drain was over, and cut off %s", english.Count(open, "request"))
+	}
+	calls, lines := clouds.summary()
+	for _, line := range lines {
+		o.say(line)
+	}
+	o.Log.Info("Stopped", "requests", server.requests.Load()+calls)
 	return nil
 }

@@ -226,6 +226,9 @@ func (r *run) report(l *launch) {
 		if l.kind == excluded {
 			why = l.name + " always gets your own kubeconfig, even with --pace. For Terraform's Kubernetes calls, see headway proxy"
 		}
+		if r.companion != nil {
+			why = "Cloud calls are paced if the client follows HTTPS_PROXY and the host is listed: add one with --cloud-host HOST"
+		}
 		r.notify("warning: no request came through the proxy, so nothing was paced. " + why)
 	}
 	for _, line := range append(summary.Lines(), more...) {
