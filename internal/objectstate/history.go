@@ -1,7 +1,9 @@
 package objectstate
 
 import (
+	"bytes"
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -49,6 +51,17 @@ func (c Change) Heartbeat() bool {
 		return !strings.Contains(path, "heartbeat") && !strings.HasSuffix(path, "renewtime")
 	})
 }
+
+// NamedIn reports whether a patch names any of the fields that changed, by its last key.
+func (c Change) NamedIn(patch []byte) bool {
+	return slices.ContainsFunc(c.Paths, func(path string) bool {
+		// The end of a key will do, which spares undoing how a JSON patch escapes a slash.
+		path = strings.TrimRight(listIndexes.ReplaceAllString(path, ""), "]")
+		return bytes.Contains(patch, []byte(path[strings.LastIndexAny(path, "./[")+1:]))
+	})
+}
+
+var listIndexes = regexp.MustCompile(`(\[\d+\])+$`)
 
 const (
 	// recentStates is the longest cycle that is found. A list that is built from a
