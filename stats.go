@@ -35,6 +35,9 @@ type Stats struct {
 	Shadow bool
 	// Waste has the Kubernetes requests that were of no use, the largest count first.
 	Waste []Waste
+	// Loops has the latest 64 hot loops, the oldest first, and LoopsFound counts all.
+	Loops      []Loop
+	LoopsFound uint64
 }
 
 // Counts are running totals.
@@ -120,6 +123,7 @@ func (p *Pacer) Stats() Stats {
 		Classes: map[Class]Counts{}, Operations: map[string]Counts{}, Waits: map[Class]Histogram{}, Wire: map[string]Histogram{},
 		Waste: p.waste(),
 	}
+	s.Loops, s.LoopsFound = p.loops()
 	s.Lanes = lanesOf(p.engine().Snapshot(func(now time.Time, o *observe.Observers, load observe.Load) {
 		s.Total, s.LeaseLatency, s.Shadow = Counts(o.Total()), Histogram(o.Leases()), o.Shadow()
 		for class, name := range [...]Class{admit.Critical: Critical, admit.Normal: Normal, admit.Background: Background} {

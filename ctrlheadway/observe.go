@@ -18,10 +18,11 @@ import (
 
 const debugPath = "/debug/headway"
 
-// addDebugPage copies the handlers, which other managers may share. A handler of
+// addDebugPage adds the page and the profile. It copies the handlers, which other managers may share. A handler of
 // the caller's at the same path stays.
 func addDebugPage(options *manager.Options, pacer *headway.Pacer) {
-	handlers := map[string]http.Handler{debugPath: metrics.DebugHandler(pacer)}
+	page := metrics.DebugHandler(pacer)
+	handlers := map[string]http.Handler{debugPath: page, debugPath + "/profile": page}
 	maps.Copy(handlers, options.Metrics.ExtraHandlers)
 	options.Metrics.ExtraHandlers = handlers
 }

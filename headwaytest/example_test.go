@@ -17,10 +17,11 @@ import (
 func ExampleServer() {
 	ctx := context.Background()
 	server := headwaytest.NewServer(nil)
-	client := kubernetes.NewForConfigOrDie(kube.Wrap(&rest.Config{Host: "http://test.invalid", Transport: server}))
+	// With one attempt, a rejection comes back to the caller at once.
+	pacer, _ := headway.New(headway.Policy{Rules: []headway.Rule{{Attempts: 1}}})
+	client := kubernetes.NewForConfigOrDie(kube.Wrap(&rest.Config{Host: "http://test.invalid", Transport: server}, kube.WithPacer(pacer)))
 
-	// A wait longer than maxPause comes back to the caller at once.
-	server.Throttle(headwaytest.Throttle{RetryAfter: 5 * time.Minute})
+	server.Throttle(headwaytest.Throttle{RetryAfter: time.Second})
 	_, err := client.CoreV1().Pods("default").Get(ctx, "web", metav1.GetOptions{})
 	_, throttled := headway.Throttled(err)
 	fmt.Println("throttled:", throttled)

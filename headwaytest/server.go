@@ -1,8 +1,8 @@
-// Package headwaytest has a server that throttles on demand, to test how a
-// program behaves when its requests are rejected.
+// Package headwaytest helps to test a program's use of an API. [FailOnWaste] fails a
+// test on wasted requests and hot loops. A [Server] throttles on demand.
 //
-// It rejects as kube-apiserver does, with a 429 and a Retry-After, and leaves all
-// other requests to a handler of yours. It stores nothing.
+// The Server rejects as kube-apiserver does, with a 429 and a Retry-After, and leaves
+// all other requests to a handler of yours. It stores nothing.
 package headwaytest
 
 import (

@@ -1,149 +1,143 @@
 package kube
 
 import (
+	"hash/maphash"
 	"io"
 	"net/http"
-	"sync"
+	"strings"
+	"time"
 
 	"github.com/headway/headway"
 	"github.com/headway/headway/dialect/kubeapi"
 	"github.com/headway/headway/internal/engine"
 	"github.com/headway/headway/internal/kubepath"
-	"github.com/headway/headway/internal/waste"
+	"github.com/headway/headway/internal/observe"
+	"github.com/headway/headway/internal/observe/callsite"
+	"github.com/headway/headway/internal/observe/waste"
+	"github.com/headway/headway/kube/internal/hotloop"
 	"github.com/headway/headway/kube/internal/objectmeta"
+	"github.com/headway/headway/kube/internal/versions"
 )
 
-// observeWaste returns a RoundTripper that sends one request's attempts through
-// next, and tells the Pacer's record of waste how they ended.
+// objectMemory is what all the clients of one Pacer have learned about objects.
+type objectMemory struct {
+	versions versions.Record
+	loops    hotloop.Detector
+}
+
+// nameSeed hashes the names of resources and objects.
+var nameSeed = maphash.MakeSeed()
+
+// An inspector sends one request's attempts, and tells the Pacer's observers if their
+// answers show waste. The caller gets each answer as it came.
+type inspector struct {
+	next   http.RoundTripper
+	engine *engine.Engine
+	memory *objectMemory
+	d      *headway.Request
+	key    hotloop.Key
+	caller waste.Caller
+}
+
+// observeWaste puts an inspector in front of next, and marks d if it is a write in a hot loop.
 //
 // It leaves out a leader's lease, whose reads and conflicts are how an election
 // works, and a dry run, which is meant to change nothing.
 func observeWaste(pacer *headway.Pacer, req *http.Request, d *headway.Request, next http.RoundTripper) http.RoundTripper {
-	if d.Limit == headway.Unlimited || d.Role == headway.Leader || d.Resource == kubeapi.Discovery || d.Resource == kubeapi.NonResource || kubeapi.Watches(d) {
+	if d.Limit == headway.Unlimited && !kubeapi.Watches(d) || d.Role == headway.Leader || d.Resource == kubeapi.Discovery || d.Resource == kubeapi.NonResource {
 		return next
 	}
 	if _, dryRun := kubepath.Param(req.URL.RawQuery, "dryRun"); dryRun {
 		return next
 	}
-	return &wasteObserver{next, (*engine.Engine)(pacer).Waste(), waste.Target{
-		Operation: waste.Operation{Verb: d.Verb, Group: d.Group, Resource: d.Resource, Subresource: d.Subresource},
-		Host:      d.Host, Namespace: d.Namespace, Name: d.Name,
-	}}
+	e := (*engine.Engine)(pacer)
+	i := &inspector{next: next, engine: e, memory: engine.Attached[objectMemory](e), d: d}
+	i.key.Resource = maphash.Comparable(nameSeed, [...]string{d.Host, d.Group, d.Resource})
+	i.caller.Program, _, _ = strings.Cut(req.UserAgent(), "/")
+	if d.Name == "" {
+		return i
+	}
+	i.key, i.caller.Stack = i.keyOf(d.Namespace, d.Name), e.CallStack()
+	// A Node's status is reported if it loops, but is never held: it keeps the Node alive.
+	if i.rewrites() && d.Class != headway.Critical && i.memory.loops.Holds(time.Now(), i.key, i.caller.Stack) {
+		d.Loop = i.key.Object
+	}
+	return i
 }
 
-type wasteObserver struct {
-	next   http.RoundTripper
-	record *waste.Record
-	target waste.Target
+// keyOf returns the key of an object of the request's resource.
+func (i *inspector) keyOf(namespace, name string) hotloop.Key {
+	if i.d.Group == "" && i.d.Resource == "namespaces" {
+		namespace = "" // Its path has its name here, and its metadata has nothing.
+	}
+	return hotloop.Key{Resource: i.key.Resource, Object: i.key.Resource ^ maphash.Comparable(nameSeed, [...]string{namespace, name})}
 }
 
-func (o *wasteObserver) RoundTrip(req *http.Request) (*http.Response, error) {
-	sent := o.record.Begin(o.target)
-	resp, err := o.next.RoundTrip(req)
-	if err != nil {
+func (i *inspector) rewrites() bool { return i.d.Verb == "update" || i.d.Verb == "patch" }
+
+// mayLoop leaves out Leases and Events, whose job is to be rewritten with a new time.
+func (i *inspector) mayLoop() bool {
+	lease := i.d.Group == "coordination.k8s.io" && (i.d.Resource == "leases" || i.d.Resource == "leasecandidates")
+	return !lease && i.d.Class != headway.Background
+}
+
+func (i *inspector) RoundTrip(req *http.Request) (*http.Response, error) {
+	if kubeapi.Watches(i.d) {
+		resp, err := i.next.RoundTrip(req)
+		if err == nil && resp.StatusCode == http.StatusOK && resp.Body != nil && i.mayLoop() {
+			i.followWatch(resp)
+		}
 		return resp, err
 	}
-	verb := o.target.Verb
-	if resp.StatusCode == http.StatusConflict {
-		// To a create, a 409 says that the name is taken, and nothing about versions.
-		if verb == "update" || verb == "patch" || verb == "delete" {
-			sent.Conflicted(baseVersion(req, verb))
-		}
-		return resp, nil
-	}
-	succeeded := resp.StatusCode >= http.StatusOK && resp.StatusCode <= http.StatusAccepted
-	// The answer to an eviction or a token request is not the object in the path.
-	aboutTarget := verb != "create" || o.target.Subresource == ""
-	if !succeeded || !aboutTarget || resp.Body == nil || resp.Body == http.NoBody {
-		return resp, nil
-	}
-
-	body := &observedBody{ReadCloser: resp.Body, sent: sent, verb: verb}
-	// net/http has already unpacked a body that it asked to have compressed.
-	body.head = objectmeta.Head{Shape: objectmeta.Object(), Gzip: resp.Header.Get("Content-Encoding") == "gzip"}
+	// To a create, a 409 says that the name is taken, and nothing about versions.
+	writes := i.rewrites() || i.d.Verb == "delete"
+	builtIn := !strings.Contains(i.d.Group, ".")
+	sent := i.memory.versions.Begin(versions.Target{Resource: i.key.Resource, Object: i.key.Object, BuiltIn: builtIn}, writes, i.caller.Stack, i)
+	resp, err := i.next.RoundTrip(req)
 	switch {
-	case resp.StatusCode == http.StatusCreated:
-		body.verb = "create" // An apply or an update can create too.
-	case verb == "update" || verb == "patch":
-		body.base = baseVersion(req, verb)
-	case verb == "list" || verb == "deletecollection":
-		body.head.Shape = objectmeta.List()
+	case err != nil:
+		sent.Failed()
+	case resp.StatusCode == http.StatusConflict && writes:
+		sent.Conflicted(i.baseVersion(req))
+	case resp.StatusCode < http.StatusOK || resp.StatusCode > http.StatusAccepted, resp.Body == nil || resp.Body == http.NoBody,
+		i.d.Verb == "create" && i.d.Subresource != "": // The answer to an eviction or a token request is not the object in the path.
+		sent.Failed()
+	default:
+		resp.Body = i.newAnswer(req, resp, sent)
 	}
-	resp.Body = body
-	return resp, nil
+	return resp, err
 }
 
 // baseVersion returns the resourceVersion that a write requires its object to have,
 // or 0. It reads a second copy of the body, which client-go gives without copying.
-func baseVersion(req *http.Request, verb string) uint64 {
+func (i *inspector) baseVersion(req *http.Request) uint64 {
+	shape := objectmeta.Object()
+	if i.d.Verb == "delete" {
+		shape = objectmeta.DeleteOptions()
+	}
+	body := bodyAgain(req)
+	defer body.Close()
+	meta, _ := shape.Read(body)
+	return meta.Version
+}
+
+// bodyAgain returns a copy of a request's body, which is empty if there is none to be had.
+func bodyAgain(req *http.Request) io.ReadCloser {
 	if req.GetBody == nil {
-		return 0
+		return http.NoBody
 	}
 	body, err := req.GetBody()
 	if err != nil {
-		return 0
+		return http.NoBody
 	}
-	defer body.Close()
-	w := headWriter{objectmeta.Head{Shape: objectmeta.Object()}}
-	if verb == "delete" {
-		w.Shape = objectmeta.DeleteOptions()
-	}
-	_, _ = io.Copy(&w, body) // However it ends, the Head has what could be read.
-	return w.End().Version
+	return body
 }
 
-// A headWriter ends a copy as soon as its Head is done.
-type headWriter struct{ objectmeta.Head }
-
-func (w *headWriter) Write(p []byte) (int, error) {
-	if w.Add(p) {
-		return len(p), io.EOF
-	}
-	return len(p), nil
+// Wasted implements [versions.Reporter].
+func (i *inspector) Wasted(kind waste.Kind, winner *callsite.Stack) {
+	i.report(&waste.Finding{Kind: kind, Caller: i.caller, Winner: winner}, nil)
 }
 
-// An observedBody looks at the start of a successful response as the caller reads
-// it. It never reads ahead, and the caller gets the bytes and errors as they came.
-type observedBody struct {
-	io.ReadCloser
-	sent waste.Request
-	verb string
-	base uint64
-
-	mu       sync.Mutex // Close may be called during a Read.
-	head     objectmeta.Head
-	recorded bool
-}
-
-func (b *observedBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	b.observe(p[:n], err != nil)
-	return n, err
-}
-
-func (b *observedBody) Close() error {
-	b.observe(nil, true)
-	return b.ReadCloser.Close()
-}
-
-func (b *observedBody) observe(piece []byte, last bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.recorded || !b.head.Add(piece) && !last {
-		return
-	}
-	b.recorded = true
-	switch meta := b.head.End(); {
-	case meta.Version == 0:
-	case b.verb == "get":
-		b.sent.Read(meta.Version)
-	case b.verb == "create":
-		b.sent.Created(meta.Version)
-	// The write that removes the last finalizer deletes the object, yet returns it
-	// with its old version. So a write to an object that is being deleted isn't judged.
-	case (b.verb == "update" || b.verb == "patch") && !meta.Deleting:
-		b.sent.Wrote(b.base, meta.Version)
-	default:
-		b.sent.Saw(meta.Version)
-	}
+func (i *inspector) report(finding *waste.Finding, loop *waste.Loop) {
+	i.engine.NoteWaste(i.d.Host, observe.Name(i.d.Verb, i.d.Group, i.d.Resource, i.d.Subresource), finding, loop)
 }

@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/headway/headway"
@@ -147,8 +151,34 @@ func Example_waste() {
 		_ = get(context.Background(), client)
 	}
 
+	w := pacer.Stats().Waste[0]
+	file, _, _ := strings.Cut(path.Base(w.CallSite), ":")
+	fmt.Println(w.Count, w.Kind, w.Operation, file, w.Cure)
+	// Output: 2 repeated_read get configmaps fixture_test.go Read from a cache, such as an informer's lister, or watch instead of polling.
+}
+
+func Example_wasteReport() {
+	pacer, _ := headway.New(headway.Policy{})
 	for _, w := range pacer.Stats().Waste {
-		fmt.Println(w.Count, w.Kind, w.Operation, w.Cure)
+		fmt.Println(w.Count, w.Kind, w.Operation, w.CallSite, w.Cure)
 	}
-	// Output: 2 repeated_read get configmaps Read from a cache (an informer, or the manager's client), or watch instead of polling.
+}
+
+func TestEachLineHasItsOwnEntry(t *testing.T) {
+	p := newPacer(t, headway.Policy{})
+	cfg := kube.Wrap(answering(nil, versioned), kube.WithPacer(p))
+	// A RoundTripper of the program's own is not a call site.
+	maps := core(hidden(cfg)).ConfigMaps("ns")
+	_, file, line, _ := runtime.Caller(0)
+	for range 3 {
+		_, _ = maps.Get(t.Context(), "a", metav1.GetOptions{})
+		_, _ = maps.Get(t.Context(), "a", metav1.GetOptions{})
+	}
+	var got []string
+	for _, w := range p.Stats().Waste {
+		got = append(got, fmt.Sprint(w.Count, " ", w.CallSite))
+	}
+	if want := []string{fmt.Sprintf("3 %s:%d", file, line+3), fmt.Sprintf("2 %s:%d", file, line+2)}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }

@@ -97,7 +97,7 @@ func TestLabelsStayBoundedAndCountersRise(t *testing.T) {
 			}
 			time.Sleep(time.Hour) // the Pacer forgets these hosts
 		}
-		if most := 41 + 33*10 + 257*4 + 17 + 2; len(seen) > most {
+		if most := 42 + 33*10 + 257*4 + 17 + 2; len(seen) > most {
 			t.Errorf("%d series in all, want at most %d", len(seen), most)
 		}
 	})

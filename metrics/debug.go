@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed" // for the page
 	"encoding/json"
 	"fmt"
@@ -32,8 +33,11 @@ var pageSource string
 // nothing else. With ?format=json, or Accept: application/json, it serves the
 // same as JSON.
 //
-// It changes nothing and has no authentication. It shows hosts, operations and
-// the policy, but no object's name.
+// At a path that ends in /profile, or with ?format=pprof, it serves requests, their
+// waits and waste by call stack, for go tool pprof.
+//
+// It changes nothing and has no authentication. It shows hosts, operations, the policy,
+// the program's file names and the paths of fields, but no object's name or value.
 func DebugHandler(pacer *headway.Pacer, opts ...Option) http.Handler {
 	return &debugHandler{pacer: pacer, sources: newSources(opts)}
 }
@@ -45,29 +49,34 @@ type debugHandler struct {
 
 func (h *debugHandler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	header, query := w.Header(), req.URL.Query()
-	format := query.Get("format")
+	format := cmp.Or(query.Get("format"), defaultFormat(req))
 	switch {
 	case req.Method != http.MethodGet && req.Method != http.MethodHead:
 		header.Set("Allow", "GET, HEAD")
 		http.Error(w, "headway: the debug page takes only GET and HEAD", http.StatusMethodNotAllowed)
 		return
-	case format != "" && format != "html" && format != "json":
-		http.Error(w, "headway: format must be html or json", http.StatusBadRequest)
+	case format != "html" && format != "json" && format != "pprof":
+		http.Error(w, "headway: format must be html, json or pprof", http.StatusBadRequest)
 		return
 	case h.pacer == nil:
 		http.Error(w, "headway: DebugHandler was given a nil Pacer", http.StatusInternalServerError)
 		return
 	}
 
-	r := newReport(h.pacer, &h.sources)
 	var body []byte
 	var err error
-	if format == "json" || format == "" && strings.HasPrefix(req.Header.Get("Accept"), "application/json") {
+	switch format {
+	case "pprof":
+		header.Set("Content-Type", "application/octet-stream")
+		header.Set("Content-Disposition", `attachment; filename="headway.pb.gz"`)
+		body, err = writeProfile(h.pacer)
+	case "json":
 		header.Set("Content-Type", "application/json")
-		body, err = json.MarshalIndent(r, "", "  ")
-	} else {
+		body, err = json.MarshalIndent(newReport(h.pacer, &h.sources), "", "  ")
+		body = append(body, '\n')
+	default:
 		header.Set("Content-Type", "text/html; charset=utf-8")
-		body, err = render(r, query.Has("live"))
+		body, err = render(newReport(h.pacer, &h.sources), query.Has("live"))
 	}
 	if err != nil {
 		http.Error(w, "headway: "+err.Error(), http.StatusInternalServerError)
@@ -75,7 +84,18 @@ func (h *debugHandler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 	header.Set("Cache-Control", "no-store")
 	header.Set("X-Content-Type-Options", "nosniff")
-	_, _ = w.Write(append(body, '\n')) // fails only if the reader has gone
+	_, _ = w.Write(body) // fails only if the reader has gone
+}
+
+func defaultFormat(req *http.Request) string {
+	switch {
+	case strings.HasSuffix(req.URL.Path, "/profile"):
+		return "pprof"
+	case strings.HasPrefix(req.Header.Get("Accept"), "application/json"):
+		return "json"
+	default:
+		return "html"
+	}
 }
 
 // A page is a report, cut to what a person can read.

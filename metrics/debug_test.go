@@ -89,7 +89,7 @@ func TestHandlerAnswersOddRequests(t *testing.T) {
 	}{
 		{p, "GET", "", "application/json", http.StatusOK, `"verdict"`},
 		{p, "GET", "?live", "", http.StatusOK, `http-equiv="refresh"`},
-		{p, "GET", "?format=xml", "", http.StatusBadRequest, "html or json"},
+		{p, "GET", "?format=xml", "", http.StatusBadRequest, "html, json or pprof"},
 		{p, "POST", "", "", http.StatusMethodNotAllowed, "only GET"},
 		{nil, "GET", "", "", http.StatusInternalServerError, "nil Pacer"},
 	} {

@@ -46,6 +46,7 @@ func ExampleDebugHandler() {
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/debug/headway", metrics.DebugHandler(pacer))
+	mux.Handle("/debug/headway/profile", metrics.DebugHandler(pacer))
 
 	answer := httptest.NewRecorder()
 	mux.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/debug/headway?format=json", nil))

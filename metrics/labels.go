@@ -1,6 +1,8 @@
 package metrics
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"strings"
 	"sync"
 	"unicode"
@@ -29,6 +31,23 @@ func clean(s string, limit int) string {
 		s = strings.ToValidUTF8(s[:limit-len(cut)], "") + cut
 	}
 	return s
+}
+
+// maxPathPart is longer than the words and short IDs in a gateway's path, and shorter than a token.
+const maxPathPart = 24
+
+// hostName hides what may be a credential in a host, which can end in a gateway's path.
+// The hash keeps the clusters behind one gateway apart.
+func hostName(host string) string {
+	parts := strings.Split(host, "/")
+	parts[0] = parts[0][strings.LastIndexByte(parts[0], '@')+1:]
+	for i, part := range parts[1:] {
+		if len(part) > maxPathPart {
+			sum := sha256.Sum256([]byte(part))
+			parts[i+1] = "#" + hex.EncodeToString(sum[:4])
+		}
+	}
+	return strings.Join(parts, "/")
 }
 
 // A vocabulary admits the first values of a label, for good. Freeing the place

@@ -18,7 +18,7 @@ type pacerCollector struct {
 	wouldQueue, wouldRetry, queueWait, leaseLatency, queueCapacity *prometheus.Desc
 	operationRequests, operationRejections, operationQueueLength   *prometheus.Desc
 
-	wireLatency, waste *prometheus.Desc
+	wireLatency, waste, hotLoops *prometheus.Desc
 }
 
 func newPacerCollector(pacer *headway.Pacer) *pacerCollector {
@@ -49,6 +49,7 @@ func newPacerCollector(pacer *headway.Pacer) *pacerCollector {
 	c.operationQueueLength = desc("operation_queue_length", "Requests that wait to be sent, or sent again.", "operation")
 	c.wireLatency = desc("wire_latency_seconds", "How long the server took to answer each attempt.", "operation")
 	c.waste = desc("waste_total", "Kubernetes requests that were of no use.", "operation", "kind")
+	c.hotLoops = desc("hot_loops_total", "Hot loops that were found.")
 	return c
 }
 
@@ -69,6 +70,7 @@ func (c *pacerCollector) Collect(ch chan<- prometheus.Metric) {
 	c.collectLanes(ch, s.Lanes)
 	c.collectOperations(ch, &s)
 	collectWaste(ch, c.waste, s.Waste)
+	ch <- counter(c.hotLoops, s.LoopsFound)
 }
 
 func (c *pacerCollector) collectClass(ch chan<- prometheus.Metric, class string, n headway.Counts) {
@@ -94,7 +96,7 @@ func (c *pacerCollector) collectLanes(ch chan<- prometheus.Metric, lanes []headw
 	}
 	sums := map[key]sum{}
 	for _, l := range lanes {
-		k := key{c.hosts.label(l.Host), laneName(l.Class)}
+		k := key{c.hosts.label(hostName(l.Host)), laneName(l.Class)}
 		s := sums[k]
 		s.limit += l.Limit
 		s.inFlight += l.InFlight

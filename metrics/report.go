@@ -8,10 +8,25 @@ import (
 	"time"
 
 	"github.com/headway/headway"
+	"github.com/headway/headway/internal/english"
 )
 
 // maxText bounds one name or explanation in a report, in bytes.
 const maxText = 512
+
+// seconds is a duration that is a number in JSON, and has a unit on the page.
+type seconds float64
+
+func inSeconds(d time.Duration) seconds { return seconds(d.Seconds()) }
+
+func (s seconds) duration() time.Duration { return time.Duration(float64(s) * float64(time.Second)) }
+
+func (s seconds) String() string {
+	if d := s.duration(); d <= 0 || d >= time.Millisecond {
+		return english.Duration(d.Round(time.Millisecond))
+	}
+	return "<1 ms"
+}
 
 // A report is the debug page's content, and its JSON form.
 type report struct {
@@ -27,6 +42,7 @@ type report struct {
 	Classes    []counts          `json:"classes"`
 	Operations []counts          `json:"operations"`
 	Waste      wasteReport       `json:"waste"`
+	Loops      []loop            `json:"loops"`
 	History    []interval        `json:"history"`
 	Caches     []cacheAge        `json:"caches"`
 	Refusals   map[string]uint64 `json:"guardRefusals"`
@@ -140,7 +156,7 @@ func newReport(pacer *headway.Pacer, from *sources) *report {
 		age, listed := from.caches[name]()
 		r.Caches = append(r.Caches, cacheAge{name, listed, inSeconds(age)})
 	}
-	r.Waste = newWasteReport(&s)
+	r.Waste, r.Loops = newWasteReport(&s), newLoops(s.Loops)
 	r.Verdict = r.judge()
 	if r.Shadow {
 		r.Gain, r.Verdict.Next = gain(&s)
@@ -149,7 +165,7 @@ func newReport(pacer *headway.Pacer, from *sources) *report {
 }
 
 func (r *report) addLane(s headway.LaneStats) {
-	l := lane{Host: clean(s.Host, maxText), Name: laneName(s.Class), load: load{s.Limit, s.InFlight, s.Waiting}, LimitReason: s.LimitReason, Operations: []operation{}}
+	l := lane{Host: clean(hostName(s.Host), maxText), Name: laneName(s.Class), load: load{s.Limit, s.InFlight, s.Waiting}, LimitReason: s.LimitReason, Operations: []operation{}}
 	for _, op := range s.Operations {
 		name, held := clean(op.Name, maxText), heldBy{op.Cause.Kind, clean(op.Cause.What, maxText), op.Cause.Next}
 		l.Operations = append(l.Operations, operation{name, load{op.Limit, op.InFlight, op.Waiting}, inSeconds(op.Latency), inSeconds(op.Unloaded), held})

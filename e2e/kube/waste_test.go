@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,14 +22,20 @@ import (
 	"github.com/headway/headway/kube"
 )
 
-// wantWaste takes the whole report, in its order.
+// wantWaste takes the whole report, added up over its call sites, which must all be in this file.
 func wantWaste(t *testing.T, pacer *headway.Pacer, want ...string) {
 	t.Helper()
-	var got []string
+	sums := map[string]uint64{}
 	for _, w := range pacer.Stats().Waste {
-		got = append(got, fmt.Sprint(w.Count, " ", w.Kind, " ", w.Operation))
+		if sums[w.Kind+" "+w.Operation] += w.Count; !strings.Contains(w.CallSite, "/waste_test.go:") {
+			t.Errorf("the call site of %+v is elsewhere", w)
+		}
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	var got []string
+	for name, n := range sums {
+		got = append(got, fmt.Sprint(n, " ", name))
+	}
+	if diff := cmp.Diff(want, got, cmpopts.SortSlices(strings.Compare)); diff != "" {
 		t.Errorf("the report differs (-want +got):\n%s", diff)
 	}
 }

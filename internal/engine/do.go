@@ -17,6 +17,7 @@ func (e *Engine) Do(ctx context.Context, req *Request, send func(Attempt) Answer
 		e.onRequest()
 	}
 	c := newCall(ctx, req, e.options.Tracer != nil)
+	c.stack = e.stacks.Capture()
 	defer e.leave(c)
 	e.enter(c)
 	for {

@@ -21,8 +21,8 @@ import (
 	"github.com/go-logr/logr"
 
 	"github.com/headway/headway/internal/observe"
+	"github.com/headway/headway/internal/observe/callsite"
 	"github.com/headway/headway/internal/policy"
-	"github.com/headway/headway/internal/waste"
 )
 
 // Options are what an Engine is given once.
@@ -41,7 +41,8 @@ type Engine struct {
 	sharedRate   *Ceiling // stands for options.Shared's Wait
 	onRequest    func()
 	tracesLimits bool
-	waste        waste.Record
+	stacks       callsite.Table
+	attached     sync.Map // see Attached
 
 	mu        sync.Mutex
 	policy    policy.Policy // effective
@@ -75,9 +76,6 @@ func (e *Engine) Log() logr.Logger { return e.options.Log }
 
 // OnRequest has f called, outside the lock, as each call begins. It must come before the first.
 func (e *Engine) OnRequest(f func()) { e.onRequest = f }
-
-// Waste returns the record of wasted requests, which has a lock of its own.
-func (e *Engine) Waste() *waste.Record { return &e.waste }
 
 // Busy reports whether any call is waiting.
 func (e *Engine) Busy() bool {

@@ -12,7 +12,7 @@ import (
 // note tells the observers what happened to a call. It fills in what all events share.
 func (e *Engine) note(now time.Time, c *call, event observe.Event) {
 	event.At, event.Operation, event.Class, event.Attempts = now, c.op.totals, c.flow.Class, c.attempts
-	event.Shadow, event.Leader = c.req.Shadow, c.req.Role == Leader
+	event.Shadow, event.Leader, event.Stack = c.req.Shadow, c.req.Role == Leader, c.stack
 	event.Waiting, event.InFlight = e.waiting, c.host.main.seats.InFlight()
 	if history := &e.observers.History; history.Due(now) {
 		history.Advance(now, e.load())
@@ -149,6 +149,10 @@ func (e *Engine) writeLines(req *Request) {
 		return append([]any{"shadow", req.Shadow, "ceiling", e.describeCeiling(req.Ceiling)}, e.policy.Settings()...)
 	}, e.present)
 	e.mu.Unlock()
+	e.write(lines)
+}
+
+func (e *Engine) write(lines []observe.Line) {
 	for _, line := range lines {
 		e.options.Log.V(line.Level).Info(line.Message, line.Values...)
 	}

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/headway/headway/internal/admit"
+	"github.com/headway/headway/internal/observe/callsite"
+	"github.com/headway/headway/internal/observe/waste"
 )
 
 // A Kind is something that can happen to a call.
@@ -26,6 +28,9 @@ const (
 	// WouldQueue and WouldRetry are what shadow mode would have done.
 	WouldQueue
 	WouldRetry
+	// Wasted says that an attempt was of no use. That often shows only after its call has
+	// ended, so it has only At, Operation, Host, Waste and Loop.
+	Wasted
 
 	// These end a call. Waited is how long it was held back, and Took is its whole time.
 	Served
@@ -55,6 +60,13 @@ type Event struct {
 	Waited, Took      time.Duration
 	// Cause is what held the call, if anything did.
 	Cause Cause
+	// Stack is where the call came from.
+	Stack *callsite.Stack
+
+	Host  string
+	Waste *waste.Finding
+	// Loop is set if this write has shown a new hot loop.
+	Loop *waste.Loop
 }
 
 func (e *Event) endsALease() bool { return e.Leader && e.Kind.ends() }

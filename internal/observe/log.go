@@ -57,6 +57,12 @@ func (o *Observers) NoteStockLimiter(now time.Time, l StockLimiter) {
 	}})
 }
 
+// Pending takes the lines that don't wait for a summary.
+func (o *Observers) Pending() (lines []Line) {
+	lines, o.log.pending = o.log.pending, nil
+	return lines
+}
+
 // Lines returns the lines that are due. settings gives the values of the line that
 // describes the policy, and present those of a summary. Each is called only if needed.
 func (o *Observers) Lines(now time.Time, host string, settings func() []any, present func() Present) []Line {
@@ -68,7 +74,7 @@ func (o *Observers) Lines(now time.Time, host string, settings func() []any, pre
 	if newSettings {
 		lines = append(lines, Line{1, "Headway is pacing requests", append([]any{"host", host}, settings()...)})
 	}
-	lines, o.log.pending = append(lines, o.log.pending...), nil
+	lines = append(lines, o.Pending()...)
 	if o.summary.due(now) {
 		message, values := o.summary.take(now, present(), o.mostQueued())
 		lines = append(lines, Line{0, message, values})

@@ -1,5 +1,5 @@
 // Package observe watches a Pacer: its totals, five minutes of history, the lines of
-// its log, and the words for what holds requests back.
+// its log, its requests and waste by call stack, and the words for what holds requests back.
 //
 // Observers get events, and can't steer. Time is an argument, and there is no
 // goroutine or I/O. The engine's lock guards them. Counting an event allocates nothing.
@@ -52,6 +52,8 @@ type Observers struct {
 
 	summary summary
 	log     log
+	profile profile
+	loops   loops
 
 	classes    [admit.Classes]counters
 	operations map[string]*Operation
@@ -76,6 +78,10 @@ func (o *Observers) Operation(name string) *Operation {
 // Note gives an event to each observer. It reports whether the event's host is the
 // busiest of the running interval, and whether [Observers.Lines] has any.
 func (o *Observers) Note(e *Event) (busiest, linesDue bool) {
+	o.profile.note(e)
+	if e.Kind == Wasted {
+		return false, o.loops.note(e, &o.log)
+	}
 	o.classes[e.Class].add(e)
 	e.Operation.counters.add(e)
 	switch {

@@ -65,6 +65,13 @@ spec:
           annotations:
             summary: Operations keep being paused.
             description: A quota is spent, or the server rejects every request. The debug page names the cause.
+        - alert: HeadwayHotLoop
+          expr: rate(headway_waste_total{kind="hot_loop"}[5m]) > 1
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: The program keeps rewriting an object, and makes no progress.
+            description: A controller triggers itself, or two fight over a field. Search the log for "hot loop", which names the object, the fields, the line and the other field manager.
         - alert: HeadwayCacheStale
           expr: headway_cache_age_seconds > 1800 or headway_cache_listed == 0
           for: 15m

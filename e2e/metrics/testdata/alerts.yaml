@@ -47,6 +47,9 @@ tests:
       - {series: 'headway_wire_latency_seconds_bucket{instance="sick", operation="get pods", le="2"}', values: 0+0x40}
       - {series: 'headway_wire_latency_seconds_bucket{instance="sick", operation="get pods", le="5"}', values: 0+30x40}
       - {series: 'headway_wire_latency_seconds_bucket{instance="sick", operation="get pods", le="+Inf"}', values: 0+30x40}
+      - {series: 'headway_waste_total{instance="healthy", operation="update pods", kind="unchanged_write"}', values: 0+300x40}
+      - {series: 'headway_waste_total{instance="healthy", operation="update pods", kind="hot_loop"}', values: 0+300x2 600+0x37}
+      - {series: 'headway_waste_total{instance="sick", operation="update pods", kind="hot_loop"}', values: 0+300x40}
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 30m
@@ -59,6 +62,7 @@ tests:
           - {labels: '{alertname="HeadwayQueueStuck", instance="sick"}', value: 1}
           - {labels: '{alertname="HeadwayQueueNearlyFull", instance="sick"}', value: 1}
           - {labels: '{alertname="HeadwayPaused", instance="sick"}', value: 1}
+          - {labels: '{alertname="HeadwayHotLoop", instance="sick"}', value: 1}
           - {labels: '{alertname="HeadwayCacheStale", instance="sick"}', value: 1}
           - {labels: '{alertname="HeadwayGuardBrake", instance="sick"}', value: 1}
           - {labels: '{alertname="HeadwayGuardStuck", instance="sick"}', value: 1}

@@ -28,11 +28,6 @@ const (
 	RepeatedRead Kind = "repeated_read"
 )
 
-// Kinds returns every Kind.
-func Kinds() []Kind {
-	return []Kind{UnchangedWrite, TimestampOnlyWrite, HotLoop, ForeseeableConflict, OverlappingWrite, Conflict, RepeatedRead}
-}
-
 // Noun names one request of the kind. Its plural is regular.
 func (k Kind) Noun() string {
 	switch k {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/headway/headway"
 	"github.com/headway/headway/internal/engine"
-	"github.com/headway/headway/internal/waste"
+	"github.com/headway/headway/internal/observe/waste"
 )
 
 // Run runs five minutes of a scale-up against a simulated server that loses
@@ -67,22 +67,31 @@ func Run(t *testing.T) *headway.Pacer {
 		}
 		time.Sleep(20 * time.Second)
 	}
-	// An adapter would see these in the answers.
-	target := func(req headway.Request) waste.Target {
-		return waste.Target{Operation: waste.Operation{Verb: req.Verb, Group: req.Group, Resource: req.Resource}, Name: "private-name"}
-	}
-	for i := range 640 {
-		read, write := (*engine.Engine)(p).Waste().Begin(target(get)), (*engine.Engine)(p).Waste().Begin(target(patch))
-		if read.Read(7); i%2 == 0 {
-			write.Wrote(9, 9)
-		} else if i%3 == 0 {
-			write.Conflicted(8)
-		}
-	}
+	reportWaste(p, apiserver)
 	spent := []headway.Quota{{Name: "HighCostGet", Until: time.Now().Add(50 * time.Second)}}
 	every(3*time.Second, vms, func(headway.Attempt) headway.Answer {
 		return headway.Answer{Outcome: headway.Rejected, Retry: true, Quotas: spent}
 	})
 	time.Sleep(14 * time.Second)
 	return p
+}
+
+// reportWaste reports what an adapter would have seen in the answers.
+func reportWaste(p *headway.Pacer, host string) {
+	e := (*engine.Engine)(p)
+	reader := waste.Caller{Stack: e.CallStack()}
+	writer := waste.Caller{Stack: e.CallStack()}
+	rival := e.CallStack()
+	const get, patch = "get secrets", "patch nodeclaims.karpenter.sh"
+	for i := range 640 {
+		e.NoteWaste(host, get, &waste.Finding{Kind: waste.RepeatedRead, Caller: reader}, nil)
+		if i%2 == 0 {
+			e.NoteWaste(host, patch, &waste.Finding{Kind: waste.UnchangedWrite, Caller: writer}, nil)
+		} else if i%3 == 0 {
+			e.NoteWaste(host, patch, &waste.Finding{Kind: waste.OverlappingWrite, Caller: writer, Winner: rival}, nil)
+		}
+	}
+	e.NoteWaste(host, patch, &waste.Finding{Kind: waste.HotLoop, Caller: writer}, &waste.Loop{
+		Object: "private-name", Caller: writer, Fields: []string{"metadata.labels[example.com/tier]"}, Managers: []string{"tier-operator"},
+	})
 }

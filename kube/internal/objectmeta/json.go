@@ -1,131 +1,61 @@
 package objectmeta
 
-import "bytes"
+import (
+	"encoding/json"
+	"io"
+)
 
-// parseJSON is parse for JSON. It doesn't validate what it skips.
-func (s Shape) parseJSON(head []byte) (Meta, bool) {
-	c := cursor{rest: head}
-	if !c.take('{') {
-		return Meta{}, !c.short
-	}
-	for key, ok := c.key(); ok; key, ok = c.key() {
-		if string(key) == s.key {
-			meta := c.meta()
-			if c.short {
-				return Meta{}, false
-			}
-			return meta, true
+func (s Shape) readJSON(body io.Reader) (Meta, error) {
+	var meta Meta
+	d := json.NewDecoder(body)
+	err := eachKey(d, func(key string) (stop bool, err error) {
+		if key != s.key {
+			return false, d.Decode(&skipped{})
 		}
-		c.skipValue()
-	}
-	return Meta{}, !c.short
+		return true, eachKey(d, func(key string) (bool, error) { return meta.readField(d, key) })
+	})
+	return meta, err
 }
 
-// A cursor is a place in the start of a JSON text.
-type cursor struct {
-	rest []byte
-	// short says that the text ended where more was expected.
-	short bool
+// readField stops as soon as both fields are known. With sorted keys, deletionTimestamp
+// precedes resourceVersion. In the order of the Go struct it follows, with only
+// generation and creationTimestamp between them.
+func (m *Meta) readField(d *json.Decoder, key string) (stop bool, err error) {
+	var text string
+	switch {
+	case key == "resourceVersion":
+		err = d.Decode(&text)
+		m.Version = parseVersion(text)
+		return m.Version == 0, err
+	case key == "deletionTimestamp":
+		err = d.Decode(&text)
+		m.Deleting = text != ""
+		return false, err
+	case m.Version != 0 && key != "generation" && key != "creationTimestamp":
+		return true, nil
+	default:
+		return false, d.Decode(&skipped{})
+	}
 }
 
-// meta reads the metadata, and stops as soon as it knows both fields. With sorted
-// keys, deletionTimestamp precedes resourceVersion. In the order of the Go struct
-// it follows, with only generation and creationTimestamp between them.
-func (c *cursor) meta() (m Meta) {
-	if !c.take('{') {
-		return m
+// eachKey goes through the object that comes next, if one does. visit must read the key's value, or stop.
+func eachKey(d *json.Decoder, visit func(key string) (stop bool, err error)) error {
+	if open, err := d.Token(); open != json.Delim('{') {
+		return err
 	}
-	for key, ok := c.key(); ok; key, ok = c.key() {
-		switch string(key) {
-		case "resourceVersion":
-			text, _ := c.text()
-			if m.Version = parseVersion(text); m.Version == 0 {
-				return m
-			}
-			continue
-		case "deletionTimestamp":
-			m.Deleting = c.peek() == '"'
-		case "generation", "creationTimestamp":
-		default:
-			if m.Version != 0 {
-				return m
-			}
+	for {
+		token, err := d.Token()
+		key, isKey := token.(string)
+		if !isKey {
+			return err
 		}
-		c.skipValue()
-	}
-	return m
-}
-
-// peek skips white space and returns the next byte, or 0 at the end.
-func (c *cursor) peek() byte {
-	for ; len(c.rest) > 0; c.rest = c.rest[1:] {
-		if b := c.rest[0]; b != ' ' && b != '\n' && b != '\t' && b != '\r' {
-			return b
-		}
-	}
-	c.short = true
-	return 0
-}
-
-func (c *cursor) take(b byte) bool {
-	if c.peek() != b {
-		return false
-	}
-	c.rest = c.rest[1:]
-	return true
-}
-
-// key reads an object's next key and its colon. It reports false if there is none.
-func (c *cursor) key() ([]byte, bool) {
-	c.take(',')
-	key, ok := c.text()
-	return key, ok && c.take(':')
-}
-
-// text reads a string, and leaves its escapes as they are.
-func (c *cursor) text() ([]byte, bool) {
-	if !c.take('"') {
-		return nil, false
-	}
-	for end := 0; ; end++ {
-		quote := bytes.IndexByte(c.rest[end:], '"')
-		if quote < 0 {
-			c.rest, c.short = nil, true
-			return nil, false
-		}
-		end += quote
-		backslashes := 0
-		for backslashes < end && c.rest[end-1-backslashes] == '\\' {
-			backslashes++
-		}
-		if backslashes%2 == 0 {
-			text := c.rest[:end]
-			c.rest = c.rest[end+1:]
-			return text, true
+		if stop, err := visit(key); stop || err != nil {
+			return err
 		}
 	}
 }
 
-// skipValue moves to the comma or the bracket that follows a value.
-func (c *cursor) skipValue() {
-	for depth := 0; len(c.rest) > 0; {
-		switch c.rest[0] {
-		case '"':
-			c.text()
-			continue
-		case '{', '[':
-			depth++
-		case '}', ']':
-			if depth == 0 {
-				return
-			}
-			depth--
-		case ',':
-			if depth == 0 {
-				return
-			}
-		}
-		c.rest = c.rest[1:]
-	}
-	c.short = true
-}
+// skipped decodes any value to nothing.
+type skipped struct{}
+
+func (*skipped) UnmarshalJSON([]byte) error { return nil }

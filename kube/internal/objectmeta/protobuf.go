@@ -1,63 +1,62 @@
 package objectmeta
 
-import "encoding/binary"
+import (
+	"io"
 
-// rawField is the field of a runtime.Unknown that holds the object.
-const rawField = 2
+	"google.golang.org/protobuf/encoding/protowire"
+)
 
-// parseProtobuf is parse for what follows the magic bytes. It relies on Kubernetes
-// writing the fields of a message in the order of their numbers.
-func (s Shape) parseProtobuf(envelope []byte) (Meta, bool) {
-	m := message{rest: envelope, cut: true}
-	m = m.field(rawField)
-	m = m.field(s.field)
-	version := m.field(s.version)
-	if version.cut {
-		return Meta{}, false
+const (
+	// rawField is the field of a runtime.Unknown that holds the object.
+	rawField = 2
+	// protobufHead has room for the type, the names and the UID, which are all that
+	// precede the fields that are wanted.
+	protobufHead = 1 << 10
+)
+
+// readProtobuf reads what follows the magic bytes.
+func (s Shape) readProtobuf(body io.Reader) (Meta, error) {
+	head := make([]byte, protobufHead)
+	n, _ := io.ReadFull(body, head) // A field that is cut off shows below.
+	m := message{head: head[:n], cut: true}.field(rawField).field(s.field)
+	version, deletion := m.field(s.version), m.field(s.deletion)
+	if version.cut || deletion.cut {
+		return Meta{}, io.ErrUnexpectedEOF
 	}
-	meta := Meta{Version: parseVersion(version.rest)}
-	if s.deletion != 0 {
-		deletion := m.field(s.deletion)
-		if deletion.cut {
-			return Meta{}, false
-		}
-		meta.Deleting = len(deletion.rest) > 0
-	}
-	return meta, true
+	return Meta{Version: parseVersion(string(version.head)), Deleting: len(deletion.head) > 0}, nil
 }
 
-// A message is the unread part of a protobuf message, or of a string.
+// A message is the start of a protobuf message, or of a string.
 type message struct {
-	rest []byte
-	// cut says that it goes on past rest, or may.
+	head []byte
+	// cut says that it goes on past head, or may.
 	cut bool
 }
 
-// field moves past the length-delimited field with the given number, and returns
-// its contents. They are empty if it is absent or the message is malformed, and
-// empty and cut if the field may be yet to come.
-func (m *message) field(number uint64) message {
-	const varint, delimited = 0, 2 // the wire types that metadata uses
-	for {
-		// Both wire types are a tag and then a varint: the value, or its length.
-		tag, n := binary.Uvarint(m.rest)
-		if n <= 0 {
-			return message{cut: m.cut && n == 0}
+// field returns the length-delimited field with the given number. It is empty if it
+// is absent or the message is malformed, and also cut if it may be yet to come.
+// Kubernetes writes fields in the order of their numbers.
+func (m message) field(wanted int) message {
+	for rest := m.head; ; {
+		number, wireType, n := protowire.ConsumeTag(rest)
+		if n < 0 {
+			return message{cut: m.cut}
 		}
-		if tag>>3 > number || tag&7 != varint && tag&7 != delimited {
+		if int(number) > wanted {
 			return message{}
 		}
-		length, k := binary.Uvarint(m.rest[n:])
-		if k <= 0 {
-			return message{cut: m.cut && k == 0}
+		rest = rest[n:]
+		if int(number) == wanted && wireType == protowire.BytesType {
+			length, n := protowire.ConsumeVarint(rest)
+			if n < 0 {
+				return message{cut: m.cut}
+			}
+			have := min(length, uint64(len(rest)-n))
+			return message{rest[n:][:have], have < length}
 		}
-		if m.rest = m.rest[n+k:]; tag&7 == varint {
-			continue
+		if n = protowire.ConsumeFieldValue(number, wireType, rest); n < 0 {
+			return message{cut: m.cut}
 		}
-		have := min(length, uint64(len(m.rest)))
-		contents := message{m.rest[:have], m.cut && have < length}
-		if m.rest = m.rest[have:]; tag>>3 == number {
-			return contents
-		}
+		rest = rest[n:]
 	}
 }

@@ -44,6 +44,7 @@ func (s Summary) Lines() (lines []string) {
 		line("busiest: %s", busiest)
 	}
 	lines = append(lines, wasteLines(s.Stats.Waste)...)
+	lines = append(lines, loopLines(s.Stats.Loops)...)
 	if s.Refused > 0 {
 		line("warning: refused %s, for the reasons above", english.Count(s.Refused, "request"))
 	}

@@ -16,6 +16,7 @@ func TestSummary(t *testing.T) {
 		Stats: headway.Stats{
 			Total:      headway.Counts{Waited: 3141 * time.Millisecond, Rejected: 7, Throttled: 1, Shed: 2},
 			Operations: map[string]headway.Counts{"get pods": {Requests: 200}, "patch pods": {Requests: 200}, "list \x1b[2J": {Requests: 10}, "get nodes": {Requests: 2}},
+			Loops:      []headway.Loop{{Program: "tool", Object: "ns/a", Operation: "patch pods", Fields: []string{"data.\x1b"}, OtherManagers: []string{"rival"}}},
 			Waste: []headway.Waste{
 				{Operation: "patch pods", Kind: "unchanged_write", Count: 150, Cure: "Compare."},
 				{Operation: "get \x1b[2J", Kind: "repeated_read", Count: 9, Cure: "Cache."},
@@ -30,6 +31,7 @@ busiest: get pods (200), patch pods (200), list �[2J (10)
 waste: 150 no-op writes in patch pods. Compare.
 waste: 9 repeated reads in get �[2J. Cache.
 waste: 1 foreseeable conflict in patch pods. Read your writes.
+hot loop: tool keeps rewriting ns/a (patch pods); fields: data.�; other field managers: rival
 warning: refused 1 request, for the reasons above
 tool� seems to limit itself to 5 requests a second; raise its QPS setting, or try --lift-client-limits`
 	if diff := cmp.Diff(want, strings.Join(got, "\n")); diff != "" {

@@ -105,12 +105,13 @@ func TestHeadLooksOnlyAtTheStart(t *testing.T) {
 		if got, took := inPieces(Head{Shape: Object()}, body, 512); got.Version != 7 || took != 512 {
 			t.Errorf("got %+v after %d bytes, want version 7 from the first piece", got, took)
 		}
-		if n := testing.AllocsPerRun(10, func() { h := Head{Shape: Object()}; h.Add(body) }); n > 0 {
-			t.Errorf("%v allocations, want none", n)
+		rest := bytes.NewReader(body)
+		if got, _ := Object().Read(rest); got.Version != 7 || len(body)-rest.Len() > 2<<10 {
+			t.Errorf("got %+v after %d bytes", got, len(body)-rest.Len())
 		}
 	}
 	// With sorted keys the data comes first.
-	if got, took := inPieces(Head{Shape: Object()}, bodies[2], 512); got != (Meta{}) || took != Object().limit {
+	if got, took := inPieces(Head{Shape: Object()}, bodies[2], 512); got != (Meta{}) || took != Object().Limit {
 		t.Errorf("got %+v after %d bytes, want nothing at the limit", got, took)
 	}
 	h := Head{Shape: Object(), Gzip: true}
@@ -137,7 +138,7 @@ func FuzzHead(f *testing.F) {
 			if whole.Version != 0 && !bytes.Contains(body, strconv.AppendUint(nil, whole.Version, 10)) {
 				t.Errorf("version %d is not in the body", whole.Version)
 			}
-			if shape == Object() && len(body) < shape.limit/2 {
+			if shape == Object() && len(body) < shape.Limit/2 {
 				if unpacked, _ := inPieces(Head{Shape: shape, Gzip: true}, packed(body), int(size)+1); unpacked != whole {
 					t.Errorf("compressed %+v, plain %+v", unpacked, whole)
 				}
