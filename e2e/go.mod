@@ -89,6 +89,8 @@ require (
 	sigs.k8s.io/yaml v1.6.0
 )
 
+require github.com/google/pprof v0.0.0-20250403155104-27863c87afa6 // indirect
+
 replace github.com/headway/headway => ../
 
 replace github.com/headway/headway/azure => ../azure

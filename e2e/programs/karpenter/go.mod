@@ -4,17 +4,21 @@ go 1.26.6
 
 require (
 	github.com/go-logr/logr v1.4.3
-	github.com/headway/headway v0.1.0
 	github.com/headway/headway/e2e v0.1.0
 	golang.org/x/sync v0.21.0
 	k8s.io/api v0.35.1
 	k8s.io/apiextensions-apiserver v0.35.0
 	k8s.io/apimachinery v0.35.1
-	k8s.io/apiserver v0.35.0
 	k8s.io/client-go v0.35.1
 	k8s.io/klog/v2 v2.130.1
 	sigs.k8s.io/controller-runtime v0.23.3
 	sigs.k8s.io/karpenter v1.14.1
+)
+
+require (
+	github.com/google/pprof v0.0.0-20260402051712-545e8a4df936 // indirect
+	github.com/headway/headway v0.1.0 // indirect
+	k8s.io/apiserver v0.35.0 // indirect
 )
 
 require (
@@ -55,7 +59,7 @@ require (
 	github.com/prometheus/procfs v0.19.2 // indirect
 	github.com/robfig/cron/v3 v3.0.1 // indirect
 	github.com/samber/lo v1.53.0 // indirect
-	github.com/headway/headway/ctrlheadway v0.1.0
+	github.com/headway/headway/ctrlheadway v0.1.0 // indirect
 	github.com/spf13/cobra v1.10.2 // indirect
 	github.com/spf13/pflag v1.0.10 // indirect
 	github.com/stoewer/go-strcase v1.3.0 // indirect
