@@ -28,7 +28,7 @@ func (s *Server) adminHandler() http.Handler {
 	registry.MustRegister(metrics.NewCollector(s.opts.Pacer), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.Handle("GET /debug/headway", localOnly(metrics.DebugHandler(s.opts.Pacer)))
-	mux.Handle("GET /debug/headway/profile", metrics.DebugHandler(s.opts.Pacer))
+	mux.Handle("GET /debug/headway/profile", localOnly(metrics.DebugHandler(s.opts.Pacer)))
 	return mux
 }
 

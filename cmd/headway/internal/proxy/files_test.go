@@ -68,6 +68,7 @@ func TestOnlyTheDebugPageIsKeptFromTheNetwork(t *testing.T) {
 		want       int
 	}{
 		{"192.0.2.1", "/debug/headway", http.StatusForbidden}, {"192.0.2.1", "/metrics", http.StatusOK}, {"192.0.2.1", "/readyz", http.StatusOK},
+		{"192.0.2.1", "/debug/headway/profile", http.StatusForbidden}, {"127.0.0.1", "/debug/headway/profile", http.StatusOK},
 		{"127.0.0.1", "/debug/headway", http.StatusOK}, {"::1", "/debug/headway", http.StatusOK},
 	} {
 		req, answer := httptest.NewRequestWithContext(t.Context(), http.MethodGet, tc.path, nil), httptest.NewRecorder()
