@@ -38,8 +38,10 @@ func (d *diagnosis) cloudFixes(provider string, scope *scope, throttled group, n
 		fixes = append(fixes, fix("Check whether the deleted Node's machine still exists. If it does, restart its kubelet to register it again."))
 	}
 	switch {
+	case throttled.say("held requests back"): // Headway paces these already
+		fixes = append(fixes, callLessFix(throttled, false), quotaFix(provider))
 	case scope == nil:
-		fixes = slices.Concat(fixes, []Fix{callLessFix(throttled, d.inGo(throttled)), quotaFix(provider)}, d.cloudLibraryFixes(provider, throttled), d.runCloudFixes(provider, throttled))
+		fixes = slices.Concat(fixes, []Fix{callLessFix(throttled, d.inGo(throttled)), quotaFix(provider)}, d.cloudLibraryFixes(provider, throttled), runCloudFixes(provider, throttled))
 	case provider == message.Google && throttled.say("quota metric", "quota group"):
 		fixes = append(scope.advice(), fix("The project's Quotas page shows that limit, and takes requests to raise it."))
 	default:
@@ -106,14 +108,24 @@ func overGRPC(throttled group) bool {
 		!throttled.say("googleapi: ", "operation error ", "status code: ")
 }
 
-// unpacedAWS matches the services that `headway run --cloud` passes through
-// unopened, because they carry credentials or data.
-var unpacedAWS = regexp.MustCompile(`(?i)\b(sts|AWSSecurityTokenService|AssumeRole\w*|GetCallerIdentity|sso\w*|cognito\w*|(AWS)?kms|Decrypt|GenerateDataKey|` +
-	`(AWS)?secrets ?manager|GetSecretValue|(Amazon ?)?(s3|dynamodb\w*|kinesis|sqs|sns)|firehose|bedrock\w*|Invoke\w*|Converse\w*|PutLogEvents|Send(Raw)?Email|(Get|Put)Object)\b`)
+var (
+	// pacedAWS matches the services that `headway run --cloud` paces, as the SDKs name them.
+	pacedAWS = regexp.MustCompile(`(?i)^(acm|ecr|pricing|auto ?scaling|cloudformation|cloudwatch$|ec2$|ecs|eks|efs|elastic load balancing|iam|organizations|rds|route ?53$|servicediscovery|shield|ssm|resource groups tagging|wafv2)`)
+	// unpacedAWS matches calls that carry credentials or data, in a line that names no service.
+	unpacedAWS = regexp.MustCompile(`(?i)\b(sts|AssumeRole\w*|GetCallerIdentity|sso\w*|cognito\w*|kms|Decrypt|GenerateDataKey|secrets ?manager|GetSecretValue|` +
+		`s3|dynamodb\w*|kinesis|sqs|sns|firehose|bedrock\w*|Invoke\w*|Converse\w*|\w+Log(Event|Stream|Group)s?|Send(Raw)?Email|(Get|Put)Object)\b`)
+)
+
+func isUnpacedAWS(text string) bool {
+	if service := message.AWSOperation(text).Verb; service != "" {
+		return !pacedAWS.MatchString(service)
+	}
+	return unpacedAWS.MatchString(text)
+}
 
 // runCloudFixes offers the proxy where it would help. It can't pace gRPC, and
 // Java doesn't trust its certificate.
-func (d *diagnosis) runCloudFixes(sender string, throttled group) []Fix {
+func runCloudFixes(sender string, throttled group) []Fix {
 	if throttled.anyLine(message.FromJava) || overGRPC(throttled) {
 		return nil
 	}
@@ -123,12 +135,13 @@ func (d *diagnosis) runCloudFixes(sender string, throttled group) []Fix {
 			break
 		}
 	}
-	var listed bool
+	listed, calls := false, "these calls"
 	switch sender {
 	case message.AWS:
-		if listed = true; throttled.anyLine(unpacedAWS.MatchString) {
+		if throttled.anyLine(isUnpacedAWS) {
 			return nil
 		}
+		listed, calls = true, "calls to AWS's control planes, such as EC2, IAM, Route 53 and CloudFormation"
 	case message.Azure:
 		listed = host == "management.azure.com" || host == "" && !throttled.say("openai", "graph", "devops", "cognitive", "servicebus", "eventhub")
 	case message.Google:
@@ -143,11 +156,11 @@ func (d *diagnosis) runCloudFixes(sender string, throttled group) []Fix {
 			return nil
 		}
 		if host = strings.TrimSuffix(host, ":443"); !isHostName(host) {
-			host = "HOST"
+			host, calls = "HOST", "the calls to an HTTPS API"
 		}
 		flags += " --cloud-host " + mask.Text(host)
 	}
-	return []Fix{headwayFix("`headway run " + flags + " -- COMMAND` paces these calls, for the command and all that it starts. It needs no change to the program.")}
+	return []Fix{headwayFix("`headway run " + flags + " -- COMMAND` paces " + calls + ", for the command and all that it starts. It needs no change to the program.")}
 }
 
 // isHostName keeps anything from a log that a shell would act on out of a command.
@@ -188,7 +201,7 @@ func (d *diagnosis) serviceFixes(scope *scope, throttled group) []Fix {
 	if d.inGo(throttled) && !overGRPC(throttled) && !throttled.anyLine(message.FromTerraform) && (service == message.GitHub || throttled.say("429", "too many requests")) {
 		fixes = append(fixes, httpClientFix())
 	}
-	return append(fixes, d.runCloudFixes(service, throttled)...)
+	return append(fixes, runCloudFixes(service, throttled)...)
 }
 
 var limitOfAddress = regexp.MustCompile(`rate limit exceeded for \d+\.\d+\.`)

@@ -105,6 +105,7 @@ func (s *sentence) isSetting(p span) bool {
 	}
 	next := s.beside(p.last, 1)
 	return oneOf(next, "to", "at") && isNumber(s.beside(p.last, 2)) && oneOf(s.at(p.last), "limited", "throttled") ||
+		p.first == p.last && s.beside(p.first, -1) == "" && s.at(p.first) == "throttled" && isNumber(next) && s.beside(p.last, 3) == "" && next != "429" || // "throttled 12ms"
 		s.isZeroCount(id.last) || next != "" && s.isZeroCount(p.last+1) ||
 		oneOf(next, "queue", "workqueue", "client", "transport", "handler", "logger", "reader", "writer", "retries", "will") && s.at(p.first) != "429" ||
 		s.nearby(p, 4, "enabled", "disabled", "initialized", "initializing", "registered", "registering", "installed") >= 0

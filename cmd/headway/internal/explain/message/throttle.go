@@ -24,7 +24,7 @@ func (l *line) throttle() Event {
 	case "":
 		return l.unlistedThrottle(claimed, verb)
 	case AWS, AWSRetries:
-		e.Operation, e.Open = awsOperation(l.text), false
+		e.Operation, e.Open = AWSOperation(l.text), false
 	case Azure:
 		if group := field(l.text, "operationGroup"); group != "" {
 			e.Operation = Operation{Verb: Azure, Resource: group}
@@ -197,8 +197,8 @@ func isAPIServer(host string) bool {
 	return containsAny(host, "kubernetes.default", ":6443", ".eks.amazonaws", ".azmk8s.", "10.96.0.1:")
 }
 
-// awsOperation reads "operation error EC2: AttachVolume, ...".
-func awsOperation(s string) Operation {
+// AWSOperation reads "operation error EC2: AttachVolume, ...".
+func AWSOperation(s string) Operation {
 	const longest = 40
 	service, rest, ok := strings.Cut(after(s, "operation error "), ": ")
 	if !ok || len(service) > longest {
