@@ -171,6 +171,7 @@ func TestPastedLogsGetTheSameAnswer(t *testing.T) {
 		"no last newline":   strings.TrimSpace,
 		"blank lines":       strings.NewReplacer("\n", "\n \n").Replace,
 		"no-break spaces":   strings.NewReplacer(" ", "\u00a0").Replace,
+		"a stray NUL":       func(s string) string { return s + "\x00\n" },
 		"a hole":            func(s string) string { return strings.Repeat("\x00", 5000) + s },
 		"grep's highlight":  strings.NewReplacer("e", "\x1b[01;31m\x1b[Ke\x1b[m\x1b[K").Replace,
 		"visible colours":   func(s string) string { return mapLines(s, func(l string) string { return "^[[32m" + l + "^[[0m" }) },

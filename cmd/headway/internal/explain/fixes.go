@@ -166,9 +166,11 @@ func (d *diagnosis) rejectionFixes(detail string, rejected group) []Fix {
 			fix("Find who writes most, with `headway top` or in the audit log, and have that client write less at once."),
 		}
 	default:
-		fixes = []Fix{
-			fix(findTheClient + " The apiserver's audit log shows that afterwards."),
-			fix("Have that client send less at once, or give it a FlowSchema and a priority level of its own: `headway top --print fence` prints them."),
+		const lessOrApart = " send less at once, or give it a FlowSchema and a priority level of its own: `headway top --print fence` prints them."
+		if d.audit.Audit != nil && d.audit.Requests >= fewRequests && len(d.audit.Senders) > 1 {
+			fixes = []Fix{fix("Have the client that sent the load" + lessOrApart)}
+		} else {
+			fixes = []Fix{fix(findTheClient + " The apiserver's audit log shows that afterwards."), fix("Have that client" + lessOrApart)}
 		}
 	}
 	return append(fixes, d.headwayFixes(rejected, "keeps a client's requests in flight under what the server accepts")...)

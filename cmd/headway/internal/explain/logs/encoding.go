@@ -35,10 +35,17 @@ func open(src io.Reader) (io.Reader, error) {
 	return transform.NewReader(src, unicode.BOMOverride(transform.Nop)), nil
 }
 
-// isBinary reports whether the start of a file has a control code that no
-// terminal output has. A log that was truncated while open starts with zeros.
+// isBinary reports whether over one byte in twenty at the start of a file is a
+// control code that no terminal output has. Random bytes have twice that.
 func isBinary(in *bufio.Reader) bool {
-	const reach = 512
-	head, _ := in.Peek(reach) // the next read repeats an error
-	return bytes.ContainsFunc(bytes.TrimLeft(head, "\x00"), func(r rune) bool { return r < '\a' })
+	const reach = 4096
+	head, _ := in.Peek(reach)           // the next read repeats an error
+	head = bytes.TrimLeft(head, "\x00") // a log that was truncated while open starts with zeros
+	controls := 0
+	for _, c := range head {
+		if c < ' ' && c != escape && (c < '\a' || c > '\r') {
+			controls++
+		}
+	}
+	return controls*20 > len(head)
 }

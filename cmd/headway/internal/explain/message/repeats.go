@@ -12,7 +12,10 @@ func repeats(s string) int {
 	for _, form := range [...]struct{ before, after string }{{"(x", " over "}, {"message repeated ", " times"}} {
 		rest := after(s, form.before)
 		count := rest[:tokenEnd(rest)]
-		if n, err := strconv.Atoi(count); err == nil && n > 0 && n <= most && strings.HasPrefix(rest[len(count):], form.after) {
+		if !strings.HasPrefix(rest[len(count):], form.after) {
+			continue
+		}
+		if n, err := strconv.Atoi(count); err == nil && n > 0 && n <= most {
 			return n
 		}
 	}
