@@ -67,7 +67,7 @@ func callLessFix(throttled group, isController bool) Fix {
 
 // shipsData reports whether the calls deliver logs, metrics or documents, which can't be cached or skipped.
 func shipsData(throttled group) bool {
-	return throttled.say("/_bulk", "/push", "remote write", "remote_write", "sending batch", "send batch", "exporting", "[output:", "logstash", "/v1/traces", "/v1/metrics", "/v1/logs")
+	return throttled.say("/_bulk", "/push", "remote write", "remote_write", "sending batch", "send batch", "exporting", "[output:", "logstash", "sink{", "sinks::", "/v1/traces", "/v1/metrics", "/v1/logs")
 }
 
 func quotaFix(provider string) Fix {
@@ -143,7 +143,7 @@ func runCloudFixes(sender string, throttled group) []Fix {
 		}
 		listed, calls = true, "calls to AWS's control planes, such as EC2, IAM, Route 53 and CloudFormation"
 	case message.Azure:
-		listed = host == "management.azure.com" || host == "" && !throttled.say("openai", "graph", "devops", "cognitive", "servicebus", "eventhub")
+		listed = host == "management.azure.com" || host == "" && !throttled.say("openai", "graph.microsoft", "microsoft graph", "microsoft.graph", "devops", "cognitive", "servicebus", "eventhub")
 	case message.Google:
 		listed = throttled.say("compute.googleapis", "/compute/v1", "google_compute", "gcloud.compute", "gce_")
 	case message.GitHub:

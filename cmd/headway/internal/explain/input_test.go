@@ -93,6 +93,20 @@ func TestOverlongLineIsCutAndCounted(t *testing.T) {
 	}
 }
 
+func TestSecretInAThrottledURLReachesNoOutput(t *testing.T) {
+	const secret = "s3cr3tValue0123456789"
+	for _, line := range []string{
+		"POST https://chat.example.com/api/v10/webhooks/1234/" + secret + " has returned status code 429",
+		"POST https://chat.example.com/bot1234:" + secret + "/sendMessage: 429 Too Many Requests",
+		"status 429: the key sk-" + secret + " is on hold", "status 429: no credits left for token=" + secret,
+	} {
+		r := diagnose(t, line)
+		if text, json, html := outputs(t, r); len(r.Verdict.Evidence) == 0 || strings.Contains(text+json+html, secret[:8]) {
+			t.Errorf("want evidence without the secret, got:\n%s", text)
+		}
+	}
+}
+
 func TestCancelledRunStops(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()

@@ -74,6 +74,8 @@ func TestThrottleIsKnownByItsMeaning(t *testing.T) {
 		"request blocked by the rate limit",
 		"rpc error: code = ResourceExhausted desc = namespace rate limit exceeded",
 		"hourly quota exhausted",
+		"[RATE_LIMITED_BY_GATEWAY] wait 74 seconds",
+		"status 429: the workspace's quota was reached",
 		"the answer signals throttling (attempt 2)",
 		"consider throttling your calls",
 		"this client has made too many requests to the calendar",

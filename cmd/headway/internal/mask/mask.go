@@ -49,7 +49,9 @@ var rules = sync.OnceValue(func() []rule {
 		newRule(`()\beyJ[\w-]{8,}(?:\.[\w-]*){0,2}`, "eyj"),
 		newRule(`()\b(?:AKIA|ASIA)[A-Z0-9]{16}\b`, "akia", "asia"),
 		newRule(`()\b(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza|ya29\.|sha256~|k8s-aws-v1\.|hvs\.|dop_v1_|sk_live_)[\w.-]{10,}`, "_", "glpat", "xox", "k8s-aws", "aiza", "ya29", "sha256", "hvs"),
-		newRule(`(hooks\.slack\.com/services/)[\w/]+`, "slack"),
+		newRule(`()\bsk-[\w-]{20,}`, "sk-"),
+		// These services put the secret in the URL's path.
+		newRule(`(hooks\.slack\.com/services/|/api(?:/v\d+)?/webhooks/\d+/|/webhookb2/|/bot\d+:)[\w/@-]+`, "slack", "webhook", "/bot"),
 	}
 })
 

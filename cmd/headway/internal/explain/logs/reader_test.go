@@ -54,6 +54,7 @@ func FuzzReader(f *testing.F) {
 		`{"log":"a\u001b[0m\n","stream":"stderr","time":"2023-07-25T11:03:44Z"}`,
 		"Time,Line,pod\n2025-01-14 16:20:03,\"{\"\"ts\"\":1.7e9}\",p\n",
 		"\xff\xfea\x00\n\x00", "```\n> [pod/a/b] \x1b[1mI0101 00:00:00.1\n", "Nov 21 03:07:12 h u[1]: m",
+		`[{"a":1},{"b":[2]}][{"c`,
 		"{\n  \"auditID\": \"a\",\n  \"verb\": \"get\"\n}\n",
 	} {
 		f.Add([]byte(seed))

@@ -19,6 +19,7 @@ const (
 func (s *sentence) claim() claim {
 	best := claimsNothing
 	failed := s.speaksOfFailure()
+	s.findError(failed)
 	for i := range s.words {
 		p, c := s.claimAt(i, failed)
 		if c > best && !s.isMention(p) {
@@ -26,6 +27,9 @@ func (s *sentence) claim() claim {
 				break
 			}
 		}
+	}
+	if best == claimsStatus && !failed && s.isSetUp() {
+		return claimsNothing
 	}
 	return best
 }
@@ -66,6 +70,8 @@ func (s *sentence) claimAt(i int, failed bool) (span, claim) {
 		return s.reached(two, failed)
 	case word == "your" && next == "quota":
 		return s.reached(two, false)
+	case oneOf(word, "quota", "limit") && s.has429:
+		return s.reached(one, false)
 	case word == "rate" && next == "exceeded" && oneOf(s.beside(i, -1), "", "the", "your", "maximum", "max", "allowed", "exception", "error", "429") &&
 		s.nearby(two, 3, "threshold") < 0:
 		return two, claimsLimit
@@ -165,21 +171,19 @@ func (s *sentence) isSubjectOfError(p span) bool {
 	// Before another noun, as in "rate limit service", it only describes that.
 	standsAlone := oneOf(s.beside(p.last, 1), "", "for", "on", "by", "from", "of", "in", "at", "and", "please", "try", "while", "with",
 		"was", "has", "is", "applies", "applied", "active", "the", "so", "retry", "wait") || strings.HasPrefix(s.rest(p.last), " (")
-	return standsAlone && s.isError() && s.nearby(p, 5, "parse", "parsing", "read", "reading", "load", "loading", "get", "getting", "fetch", "fetching",
+	return standsAlone && s.hasError && s.nearby(p, 5, "parse", "parsing", "read", "reading", "load", "loading", "get", "getting", "fetch", "fetching",
 		"check", "checked", "checking", "set", "setting", "update", "updating", "create", "creating", "delete", "deleting", "configure", "configuring",
 		"apply", "applying", "initialize", "init", "determine", "retrieve", "invalid", "missing", "unknown", "unsupported", "required", "must", "remaining") < 0 &&
 		!strings.HasPrefix(strings.TrimLeft(s.rest(p.last), `"'`), "=") && !strings.HasPrefix(s.rest(p.last), `":`)
 }
 
-// isError reports whether the line reports an error, and doesn't only have a field for one.
-func (s *sentence) isError() bool {
+// findError notes whether the line reports an error, and doesn't only have a field for one.
+func (s *sentence) findError(failed bool) {
 	for i, w := range s.words {
-		if oneOf(w.text, "error", "erro", "exception", "failed", "fatal") && !oneOf(s.at(i+1), "0", "null", "nil", "none", "false") ||
-			w.text == "429" && s.isStatus(i, false) {
-			return true
-		}
+		s.has429 = s.has429 || w.text == "429" && s.isStatus(i, failed) && !s.isMention(span{i, i})
+		s.hasError = s.hasError || s.has429 ||
+			oneOf(w.text, "error", "erro", "exception", "failed", "fatal") && !oneOf(s.at(i+1), "0", "null", "nil", "none", "false")
 	}
-	return false
 }
 
 // isReason reads "failed due to request throttling" and "blocked by the rate limit".

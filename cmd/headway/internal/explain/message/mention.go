@@ -51,20 +51,34 @@ func (s *sentence) isListed(p span) bool {
 			return true
 		}
 	}
+	if s.isValueOfSetting(p) {
+		return true
+	}
 	if s.at(p.first) != "429" {
 		return false
 	}
-	// As in "limit-req-status-code: 429", or a count of them that is 0.
-	if p.first > 0 {
-		for key, i := s.identifier(p.first-1), p.first-1; i >= key.first && key.first < key.last; i-- {
-			if oneOf(s.at(i), "limit", "ratelimit", "throttle", "reject", "rejection", "deny", "retry") && oneOf(s.at(key.last), "code", "status") {
-				return true
-			}
-		}
-	}
+	// A count of them that is 0, or the first of a list.
 	next := s.at(p.last + 1)
 	return next == "0" && !strings.HasPrefix(s.rest(p.last), " ") || oneOf(next, "500", "502", "503") && strings.HasPrefix(s.rest(p.last), ",") ||
 		oneOf(next, "count", "total", "responses", "errors") && s.at(p.last+2) == "0"
+}
+
+// isValueOfSetting reads "limit-req-status-code: 429" and `throttle_message="Slow down"`.
+func (s *sentence) isValueOfSetting(p span) bool {
+	if p.first == 0 || !oneOf(s.at(p.first-1), "code", "status", "message", "msg", "response", "body", "text") {
+		return false
+	}
+	for i := s.identifier(p.first - 1).first; i < p.first-1; i++ {
+		if oneOf(s.at(i), "limit", "ratelimit", "throttle", "reject", "rejection", "deny", "retry") {
+			return true
+		}
+	}
+	return false
+}
+
+// isSetUp reports whether a line tells of starting or configuring something.
+func (s *sentence) isSetUp() bool {
+	return s.has("configured", "config", "configuration", "settings", "initialized", "initializing", "enabled", "registered") && s.has("limit", "limiter", "limiting", "ratelimit", "throttle", "throttling")
 }
 
 // isName reports whether p is part of the name of something other than an
@@ -74,7 +88,7 @@ func (s *sentence) isName(p span) bool {
 	if before := s.text[:s.words[first].start]; strings.HasSuffix(before, "--") || strings.HasSuffix(before, "/") || strings.HasPrefix(s.rest(last), "()") {
 		return true
 	}
-	if last > p.last && !oneOf(s.at(last), "error", "exception", "err", "fault", "read", "write", "exceeded", "reached") {
+	if last > p.last && !oneOf(s.at(last), "error", "exception", "err", "fault", "read", "write", "exceeded", "reached") && !s.isErrorCode(p, span{first, last}) {
 		return true
 	}
 	for i := first; i < p.first; i++ {
@@ -88,6 +102,14 @@ func (s *sentence) isName(p span) bool {
 		oneOf(s.at(first-1), "pod", "namespace", "controller", "queue", "logger", "component", "metric", "alertname", "flag", "feature")
 }
 
+// isErrorCode reports whether the identifier around p is the code of an error,
+// with more words after the limit's: RATE_LIMITED_BY_GATEWAY, or ThrottledForTenant.
+func (s *sentence) isErrorCode(p, identifier span) bool {
+	name := s.text[s.words[identifier.first].start : len(s.text)-len(s.rest(identifier.last))]
+	isConstant := name == strings.ToUpper(name) && !strings.HasPrefix(s.rest(identifier.last), "=")
+	return s.hasError && !strings.ContainsAny(name, "-./") && (isConstant || oneOf(s.at(p.last+1), "for", "by", "on", "per"))
+}
+
 // isSetting reports whether p is a key with a value, or describes how a limit is set up.
 func (s *sentence) isSetting(p span) bool {
 	id := s.identifier(p.last)
@@ -95,7 +117,7 @@ func (s *sentence) isSetting(p span) bool {
 	if id.first <= p.first && s.at(p.first) != "429" && (strings.HasPrefix(rest, "=") || strings.HasPrefix(rest, ":")) {
 		value, isError := s.at(id.last+1), oneOf(s.at(id.last), "error", "exception")
 		switch {
-		case oneOf(value, "false", "0", "null", "nil", "none", "no"):
+		case oneOf(value, "false", "0", "null", "nil", "none", "no", "off", "disabled"):
 			return true
 		case value == "true":
 			return id != p
@@ -106,6 +128,8 @@ func (s *sentence) isSetting(p span) bool {
 	next := s.beside(p.last, 1)
 	return oneOf(next, "to", "at") && isNumber(s.beside(p.last, 2)) && oneOf(s.at(p.last), "limited", "throttled") ||
 		p.first == p.last && s.beside(p.first, -1) == "" && s.at(p.first) == "throttled" && isNumber(next) && s.beside(p.last, 3) == "" && next != "429" || // "throttled 12ms"
+		next != "" && oneOf(s.at(p.last), "limited", "throttled", "ratelimited") && !s.hasError && // "starting a throttled worker"
+			oneOf(s.beside(p.first, -1), "a", "the", "new", "using", "starting", "started", "creating", "created", "stopping", "stopped") ||
 		s.isZeroCount(id.last) || next != "" && s.isZeroCount(p.last+1) ||
 		oneOf(next, "queue", "workqueue", "client", "transport", "handler", "logger", "reader", "writer", "retries", "will") && s.at(p.first) != "429" ||
 		s.nearby(p, 4, "enabled", "disabled", "initialized", "initializing", "registered", "registering", "installed") >= 0

@@ -64,6 +64,7 @@ func FuzzRecognize(f *testing.F) {
 		"wrap.go:47] GET /api/v1/pods: (1ms) 429 [a/v1 192.0.2.1:5]",
 		`{"protoPayload":{"methodName":"io.k8s.core.v1.pods.get","resourceName":"core/v1/pods","status":{"code":8}}}`,
 		`Headway held requests back longestWait=2s longestWaitOperation="get pods" rejectedByServer=1`,
+		`error: RateLimitExceeded=1 "throttled": true, 429: disk is full, see https://a:b/c denied the request`,
 		"operation error EC2: Run, api error Throttling: Rate exceeded",
 		`{"kind":"EventList","items":[{"auditID":"a","requestURI":"/api","responseStatus":{"code":429}},{"auditID":"b"}]}`,
 	} {
@@ -81,6 +82,7 @@ func FuzzRecognize(f *testing.F) {
 			t.Errorf("got %+v at %d", e, at)
 		}
 		Figures(line)
+		_, _, _ = Reason(line), Remark(line), Host(line)
 		plain, _ := PlainRequests(nil, []byte(line))
 		requests, _ := AppendRequests(plain, line, marks)
 		for _, r := range requests {

@@ -24,6 +24,8 @@ const camelCase = 'A'
 type sentence struct {
 	text  string
 	words []word
+	// has429 and hasError are facts about the whole line, which [sentence.claim] finds once.
+	has429, hasError bool
 }
 
 // A span is the words from first to last, both included.
@@ -31,7 +33,7 @@ type span struct{ first, last int }
 
 // split appends the words of text to buffer.
 func split(text string, buffer []word) sentence {
-	s := sentence{text, buffer}
+	s := sentence{text: text, words: buffer}
 	lower, clause := string(appendLower(nil, []byte(text))), 0
 	var joint byte
 	for i := 0; i < len(text); {

@@ -83,7 +83,14 @@ func (l *line) claim() claim {
 	if strings.HasPrefix(l.text, "at ") || strings.HasPrefix(l.text, `File "`) { // a frame of a stack trace
 		return claimsNothing
 	}
-	s := split(l.text, l.finder.words[:0])
+	// Words are compared with each other, so of a huge line only the part around the first phrase is read.
+	const reach = 4096
+	text := l.text
+	if len(text) > 2*reach {
+		_, at := l.finder.Find([]byte(text))
+		text = text[max(at-reach, 0):min(at+reach, len(text))]
+	}
+	s := split(text, l.finder.words[:0])
 	l.finder.words = s.words
 	if l.limit == nil {
 		if l.has(markNoCredit) {
@@ -92,7 +99,7 @@ func (l *line) claim() claim {
 		return s.claim()
 	}
 	// A service's own wording needs only not to be in a setting or a warning.
-	lower := string(appendLower(nil, []byte(l.text)))
+	lower := string(appendLower(nil, []byte(text)))
 	for _, phrase := range l.limit.phrases {
 		if at := strings.Index(lower, strings.ToLower(phrase)); at >= 0 {
 			p, ok := s.covering(at, at+len(phrase))
