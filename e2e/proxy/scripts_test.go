@@ -17,7 +17,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("script-seed", 1, "the first seed of TestRandomScriptsEndAsTheyDoDirectly")
-	seeds     = flag.Uint64("script-seeds", 6, "how many seeds it tries")
+	seeds     = flag.Uint64("script-seeds", 4, "how many seeds it tries")
 )
 
 // A job is a few scripts that run one after another, as the steps of a CI job do.

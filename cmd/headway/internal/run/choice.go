@@ -194,8 +194,8 @@ func (s *session) switchedTo() string {
 
 // chooseInConfig applies the choice to "kubectl config", which works on the real files.
 // It reports whether the call only asks where requests go, and so must see the choice.
-func (s *session) chooseInConfig(words []string, args arguments) (asks bool, err error) {
-	if !s.needsCopy() {
+func (s *session) chooseInConfig(words []string, args arguments, files []string) (asks bool, err error) {
+	if !s.needsCopy() || !slices.Equal(files, s.Files) {
 		return false, nil
 	}
 	words = append(slices.Clone(words), "", "", "")

@@ -14,8 +14,9 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/tools/clientcmd/api/latest"
+	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 
 	"github.com/headway/headway/cmd/headway/internal/proxy"
 )
@@ -31,11 +32,32 @@ const (
 
 // An admission asks the proxy to serve one process.
 type admission struct {
-	// Kubeconfig is the real one, in YAML.
-	Kubeconfig []byte
+	// Kubeconfig is the real one.
+	Kubeconfig jsonConfig
 	// Env and PluginPaths are sent only if the kubeconfig has an exec plug-in.
 	Env         environment
 	PluginPaths map[string]string
+}
+
+// A jsonConfig is a kubeconfig on its way to or from the proxy. clientcmd's own encoding
+// goes through YAML, which is slow enough to show in each call of a shim.
+type jsonConfig struct{ Config *clientcmdapi.Config }
+
+func (c jsonConfig) MarshalJSON() ([]byte, error) {
+	var versioned clientcmdv1.Config
+	if err := latest.Scheme.Convert(c.Config, &versioned, nil); err != nil {
+		return nil, err
+	}
+	return json.Marshal(versioned)
+}
+
+func (c *jsonConfig) UnmarshalJSON(data []byte) error {
+	var versioned clientcmdv1.Config
+	if err := json.Unmarshal(data, &versioned); err != nil {
+		return err
+	}
+	c.Config = clientcmdapi.NewConfig()
+	return latest.Scheme.Convert(&versioned, c.Config, nil)
 }
 
 // A controlClient calls the proxy. With TLS, it tells nothing to another program that
@@ -46,12 +68,17 @@ type controlClient struct {
 }
 
 func (c *controlClient) admit(ctx context.Context, a admission) (*clientcmdapi.Config, error) {
-	body, _ := json.Marshal(a) // Strings and bytes always marshal.
+	body, err := json.Marshal(a)
+	if err != nil {
+		return nil, err
+	}
 	answer, err := c.post(ctx, admitPath, body)
 	if err != nil {
 		return nil, err
 	}
-	return clientcmd.Load(answer)
+	var standIn jsonConfig
+	err = json.Unmarshal(answer, &standIn)
+	return standIn.Config, err
 }
 
 // notify shows a line on the standard error of "headway run". A script may be
@@ -120,15 +147,11 @@ func (h controlHandler) admit(body []byte) ([]byte, error) {
 	if err := json.Unmarshal(body, &a); err != nil {
 		return nil, err
 	}
-	config, err := clientcmd.Load(a.Kubeconfig)
+	standIn, err := h.server().Admit(proxy.Client{Config: a.Kubeconfig.Config, Only: h.only, PluginEnv: pluginEnv(a.Env), PluginPaths: a.PluginPaths})
 	if err != nil {
 		return nil, err
 	}
-	standIn, err := h.server().Admit(proxy.Client{Config: config, Only: h.only, PluginEnv: pluginEnv(a.Env), PluginPaths: a.PluginPaths})
-	if err != nil {
-		return nil, err
-	}
-	return clientcmd.Write(*standIn)
+	return json.Marshal(jsonConfig{standIn})
 }
 
 // pluginEnv returns the variables that turn the proxy's environment into a client's.

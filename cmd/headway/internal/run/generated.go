@@ -92,7 +92,7 @@ func (s *session) standIn(ctx context.Context, config *clientcmdapi.Config, env 
 	for _, cluster := range config.Clusters {
 		cluster.ProxyURL = cmp.Or(cluster.ProxyURL, httpProxyFor(cluster.Server))
 	}
-	a := admission{PluginPaths: map[string]string{}}
+	a := admission{Kubeconfig: jsonConfig{config}, PluginPaths: map[string]string{}}
 	for _, user := range config.AuthInfos {
 		if user.Exec == nil {
 			continue
@@ -101,10 +101,6 @@ func (s *session) standIn(ctx context.Context, config *clientcmdapi.Config, env 
 		if path, err := child.Find(user.Exec.Command); err == nil {
 			a.PluginPaths[user.Exec.Command] = absolute(path)[0]
 		}
-	}
-	var err error
-	if a.Kubeconfig, err = clientcmd.Write(*config); err != nil {
-		return nil, err
 	}
 	standIn, err := s.Proxy.admit(ctx, a)
 	if err != nil {

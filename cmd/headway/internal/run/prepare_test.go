@@ -35,8 +35,8 @@ func newRun(t *testing.T, choice proxy.Source) (*run, environment) {
 	dir := t.TempDir()
 	writeFile(t, filepath.Join(dir, "ca.crt"), string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: backend.Certificate().Raw})))
 	writeFile(t, filepath.Join(dir, "config"), `current-context: token
-clusters: [{name: c, cluster: {server: "`+backend.URL+`", certificate-authority: ca.crt}}]
-contexts: [{name: token, context: {cluster: c, user: token}}, {name: oidc, context: {cluster: c, user: oidc}}]
+clusters: [{name: c, cluster: {server: "`+backend.URL+`", certificate-authority: ca.crt, extensions: [{name: e, extension: {a: b}}]}}]
+contexts: [{name: token, context: {cluster: c, user: token, extensions: [{name: e, extension: {kept: true}}]}}, {name: oidc, context: {cluster: c, user: oidc}}]
 users: [{name: token, user: {token: secret}}, {name: oidc, user: {auth-provider: {name: oidc, config: {refresh-token: once}}}}]
 `)
 	for name, value := range map[string]string{"HOME": dir, "TMPDIR": dir, "HEADWAY": "", podVariable: ""} {
@@ -76,9 +76,9 @@ func TestUndoGivesBackTheUsersEnvironmentWithTheProgramsOwnChanges(t *testing.T)
 
 func TestCallsWithOneKubeconfigShareAStandInWithoutCredentials(t *testing.T) {
 	r, env := newRun(t, proxy.Source{})
-	first, second := r.prepared(t, env, "kubectl", "get", "pods"), r.prepared(t, env, "helm", "list", "--kubeconfig", env["KUBECONFIG"])
+	first, second := r.prepared(t, env, "kubectl", "get", "pods"), r.prepared(t, env, "kubectl", "version", "--kubeconfig", env["KUBECONFIG"])
 	path := first.env["KUBECONFIG"]
-	if text := string(must(os.ReadFile(path))); path != second.env["KUBECONFIG"] || len(second.args) != 1 || strings.Contains(text, "secret") || strings.Contains(text, "once") {
+	if text := string(must(os.ReadFile(path))); path != second.env["KUBECONFIG"] || len(second.args) != 1 || strings.Contains(text, "secret") || !strings.Contains(text, "kept: true") {
 		t.Errorf("got %+v and %+v, with\n%s", first, second, text)
 	}
 	cfg := must(clientcmd.BuildConfigFromFlags("", path))
@@ -117,7 +117,7 @@ func TestControlPathsNeedTheSessionsToken(t *testing.T) {
 	r, _ := newRun(t, proxy.Source{})
 	stranger := *r.session.Proxy
 	stranger.Token = "guess"
-	if _, err := stranger.admit(t.Context(), admission{}); err == nil || !strings.Contains(err.Error(), "not the proxy's") {
+	if _, err := stranger.post(t.Context(), admitPath, nil); err == nil || !strings.Contains(err.Error(), "not the proxy's") {
 		t.Errorf("got %v", err)
 	}
 }

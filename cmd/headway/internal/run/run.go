@@ -146,7 +146,7 @@ func (r *run) open(ctx context.Context, env environment, off bool) error {
 			return err
 		}
 	}
-	s.TrustedRoots = env.trustedRoots()
+	s.Files, s.TrustedRoots = env.kubeconfigFiles(), env.trustedRoots()
 	return s.save()
 }
 

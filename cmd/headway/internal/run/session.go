@@ -21,6 +21,8 @@ type session struct {
 	Dir string
 	// Choice is our own flags. Its Kubeconfig is an absolute path.
 	Choice proxy.Source
+	// Files is the kubeconfig that the command started with.
+	Files []string
 	// Proxy is nil with HEADWAY=off.
 	Proxy                         *controlClient
 	LiftLimits, ClientCredentials bool
