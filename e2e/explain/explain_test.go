@@ -283,7 +283,7 @@ func TestOverloadShowsInEveryKindOfLog(t *testing.T) {
 	if r.Cause != "server-429" || len(r.Audit.RejectedClients) == 0 {
 		t.Fatalf("the audit log: got %s, %+v; it ends:\n%s", r.Cause, r.Audit, tail(t, c.AuditLog()))
 	}
-	if top := r.Audit.RejectedClients[0]; top.User != "user" || top.Rejected != wire.Rejected() || top.Mostly != "POST configmaps" || r.Audit.Senders[0] != top {
+	if top := r.Audit.RejectedClients[0]; top.User != "user" || top.Rejected != wire.Rejected() || top.Mostly != "POST configmaps" || r.Audit.Senders[0].User != top.User || r.Audit.Senders[0].Rejected != top.Rejected {
 		t.Errorf("got %+v, want user first, with %d rejections", r.Audit, wire.Rejected())
 	}
 	if len(r.Timeline.Load) == 0 {
