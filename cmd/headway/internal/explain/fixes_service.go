@@ -38,8 +38,6 @@ func (d *diagnosis) cloudFixes(provider string, scope *scope, throttled group, n
 		fixes = append(fixes, fix("Check whether the deleted Node's machine still exists. If it does, restart its kubelet to register it again."))
 	}
 	switch {
-	case throttled.say("held requests back"): // Headway paces these already
-		fixes = append(fixes, callLessFix(throttled, false), quotaFix(provider))
 	case scope == nil:
 		fixes = slices.Concat(fixes, []Fix{callLessFix(throttled, d.inGo(throttled)), quotaFix(provider)}, d.cloudLibraryFixes(provider, throttled), runCloudFixes(provider, throttled))
 	case provider == message.Google && throttled.say("quota metric", "quota group"):
@@ -85,7 +83,7 @@ func quotaFix(provider string) Fix {
 // cloudLibraryFixes offers a Go program the module for its cloud.
 func (d *diagnosis) cloudLibraryFixes(provider string, throttled group) []Fix {
 	switch {
-	case !d.inGo(throttled) || throttled.anyLine(message.FromTerraform):
+	case !d.offersLibrary(throttled):
 		return nil
 	case provider == message.AWS:
 		return []Fix{headwayFix("the `awssdk` module learns the rate that AWS accepts, and `quota` shares it between processes.")}
@@ -96,6 +94,13 @@ func (d *diagnosis) cloudLibraryFixes(provider string, throttled group) []Fix {
 	}
 	return []Fix{httpClientFix()}
 }
+
+// offersLibrary reports whether the reader can add one of Headway's packages, and hasn't yet.
+func (d *diagnosis) offersLibrary(throttled group) bool {
+	return d.inGo(throttled) && !throttled.anyLine(message.FromTerraform) && !usesHeadway(throttled)
+}
+
+func usesHeadway(throttled group) bool { return throttled.say("headway: ", "headway held") }
 
 func httpClientFix() Fix {
 	return headwayFix("the `httpclient` package learns the rate that an HTTP API accepts, from a 429 or from the 403 of Google or GitHub.")
@@ -126,7 +131,7 @@ func isUnpacedAWS(text string) bool {
 // runCloudFixes offers the proxy where it would help. It can't pace gRPC, and
 // Java doesn't trust its certificate.
 func runCloudFixes(sender string, throttled group) []Fix {
-	if throttled.anyLine(message.FromJava) || overGRPC(throttled) {
+	if throttled.anyLine(message.FromJava) || overGRPC(throttled) || usesHeadway(throttled) {
 		return nil
 	}
 	host := ""
@@ -158,7 +163,7 @@ func runCloudFixes(sender string, throttled group) []Fix {
 		if host = strings.TrimSuffix(host, ":443"); !isHostName(host) {
 			host, calls = "HOST", "the calls to an HTTPS API"
 		}
-		flags += " --cloud-host " + mask.Text(host)
+		flags = "--cloud-host " + mask.Text(host)
 	}
 	return []Fix{headwayFix("`headway run " + flags + " -- COMMAND` paces " + calls + ", for the command and all that it starts. It needs no change to the program.")}
 }
@@ -198,7 +203,7 @@ func (d *diagnosis) serviceFixes(scope *scope, throttled group) []Fix {
 			fix("Check that the program has a token or GitHub App of its own: all who use one share its limit."),
 		}
 	}
-	if d.inGo(throttled) && !overGRPC(throttled) && !throttled.anyLine(message.FromTerraform) && (service == message.GitHub || throttled.say("429", "too many requests")) {
+	if d.offersLibrary(throttled) && !overGRPC(throttled) && (service == message.GitHub || throttled.say("429", "too many requests")) {
 		fixes = append(fixes, httpClientFix())
 	}
 	return append(fixes, runCloudFixes(service, throttled)...)

@@ -20,24 +20,21 @@ func TestLogsThatOnlyMentionLimitsGiveNone(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if r := diagnose(t, string(data)); r.Cause == explain.None && !r.Verdict.Thin && len(r.Verdict.Evidence) == 0 {
-			for name, logger := range loggers() {
-				var entries []entry
-				for line := range strings.Lines(string(data)) {
-					if _, message, ok := strings.Cut(strings.TrimSpace(line), "Z "); ok && line[0] == '2' {
-						entries = append(entries, say(0, message))
-					}
-				}
-				if r := diagnose(t, bare()(entries, logger)); r.Cause != explain.None {
-					t.Errorf("%s in %s: got %s from %+v", file, name, r.Cause, r.Verdict.Evidence)
-				}
-			}
-			continue
+		if r := diagnose(t, string(data)); r.Cause != explain.None || r.Verdict.Thin {
+			t.Errorf("%s: got %+v", file, r.Verdict)
 		}
-		t.Errorf("%s isn't clean", file)
+		var entries []entry
 		for line := range strings.Lines(string(data)) {
 			if r := diagnose(t, line); len(r.Verdict.Evidence) > 0 {
 				t.Errorf("got %s from %s", r.Cause, line)
+			}
+			if _, message, ok := strings.Cut(strings.TrimSpace(line), "Z "); ok && line[0] == '2' {
+				entries = append(entries, say(0, message))
+			}
+		}
+		for name, logger := range loggers() {
+			if r := diagnose(t, bare()(entries, logger)); r.Cause != explain.None {
+				t.Errorf("%s in %s: got %s from %+v", file, name, r.Cause, r.Verdict.Evidence)
 			}
 		}
 	}
@@ -156,7 +153,7 @@ func TestAdviceFitsTheLimit(t *testing.T) {
 		{"googleapi: Error 403: Quota exceeded for quota metric 'Read requests' of service 'compute.googleapis.com'", explain.CloudThrottle, "`headway run --cloud -- COMMAND`", nil},
 		{"HTTP 403: You have exceeded a secondary rate limit (https://api.github.com/repos/a/b/issues)", explain.APIThrottle, "`headway run --cloud -- COMMAND`", []string{"token"}},
 		{"GET https://api.github.com/repos/a/b: 403 API rate limit exceeded for 192.0.2.9.", explain.APIThrottle, "GitHub token", []string{proxy}},
-		{"429 Client Error: Too Many Requests for url: https://api.example.com/v2/zones", explain.APIThrottle, "`headway run --cloud --cloud-host api.example.com -- COMMAND`", nil},
+		{"429 Client Error: Too Many Requests for url: https://api.example.com/v2/zones", explain.APIThrottle, "`headway run --cloud-host api.example.com -- COMMAND`", nil},
 		{"429 Too Many Requests for url: https://$(reboot).example.com/v2", explain.APIThrottle, "--cloud-host HOST", nil},
 		{"429 Too Many Requests for url: https://ann:hunter/2@api.example.com/v2", explain.APIThrottle, "--cloud-host HOST", []string{"hunter"}},
 		{"429 Too Many Requests for url: http://search.internal/v2", explain.APIThrottle, "throttled by search.internal", []string{proxy}},
@@ -172,6 +169,7 @@ func TestAdviceFitsTheLimit(t *testing.T) {
 		{"store.errors.Forbidden: 403: no access to the table", explain.None, "No sign of", []string{"no log lines"}},
 		{"operation error Glue: GetTable, api error ThrottlingException: Rate exceeded", explain.CloudThrottle, "Glue GetTable", []string{proxy}},
 		{`"Headway held requests back" host="route53.amazonaws.com" rejectedByServer=3`, explain.CloudThrottle, "throttled by AWS", []string{proxy, "apiserver"}},
+		{`Get "https://api.example.com/v2/zones": headway: the server rejected 5 attempts to GET /v2/zones in 31s: 429 Too Many Requests`, explain.APIThrottle, "throttled by api.example.com", []string{"flow control", proxy}},
 		{"status 429: too many outstanding requests", explain.APIThrottle, "in progress at once", []string{proxy}},
 		{"WARN rate limited, retrying in 5s", explain.APIThrottle, "slow, but nothing failed", []string{"apiserver isn't involved"}},
 	} {

@@ -24,6 +24,9 @@ func (l *line) headway() Event {
 		return Event{Kind: SelfLimited}
 	case !l.has(markHeadwayError):
 	case l.serverRejectedHeadway():
+		if url := findURL(l.text); l.has(markTooMany|mark429) && !l.has(markShed) && !parseTarget(url).isKubernetes(url) && (url != "" || l.mentions(hintCloud|hintService)) {
+			return Event{} // Headway paces other servers too
+		}
 		return Event{Kind: Rejected, Detail: l.rejectionDetail(), Lease: parseTarget(findURL(l.text)).lease()}
 	case containsAny(l.text, "in the queue with", "in the queue behind", "queue is full", "maxWait") && !l.has(markCanceled):
 		return Event{Kind: HeldTooLong}
