@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"runtime"
 	"strconv"
+	"strings"
 	"testing"
 
 	"k8s.io/client-go/rest"
@@ -13,7 +14,7 @@ import (
 	"github.com/headway/headway/kube"
 )
 
-// BenchmarkWasteMemory reads a million distinct objects, and reports how far the
+// BenchmarkWasteMemory reads and writes a million distinct objects, and reports how far the
 // live heap has grown after a tenth of them and after all.
 func BenchmarkWasteMemory(b *testing.B) {
 	heap := func() float64 {
@@ -23,20 +24,32 @@ func BenchmarkWasteMemory(b *testing.B) {
 		return float64(m.HeapAlloc) / 1e6
 	}
 	for b.Loop() {
+		var version int
+		next := func() io.Reader {
+			return strings.NewReader(strings.Replace(versionedJSON, "7", strconv.Itoa(version), 1))
+		}
 		pacer, _ := headway.New(headway.Policy{})
-		transport, err := rest.TransportFor(kube.Wrap(answering(nil, versioned), kube.WithPacer(pacer)))
+		transport, err := rest.TransportFor(kube.Wrap(answering(nil, next), kube.WithPacer(pacer)))
 		if err != nil {
 			b.Fatal(err)
 		}
+		send := func(method string, i int) {
+			req, _ := http.NewRequest(method, "http://apiserver.test"+configMapPath+strconv.Itoa(i), nil)
+			resp, err := transport.RoundTrip(req)
+			if err != nil {
+				b.Fatal(err)
+			}
+			_, _ = io.Copy(io.Discard, resp.Body)
+			resp.Body.Close()
+		}
 		read := func(from, to int) {
 			for i := from; i < to; i++ {
-				req, _ := http.NewRequest(http.MethodGet, "http://apiserver.test"+configMapPath+strconv.Itoa(i), nil)
-				resp, err := transport.RoundTrip(req)
-				if err != nil {
-					b.Fatal(err)
+				// Two quick writes have an object's fields hashed.
+				for version = 2*i + 1; version <= 2*i+2 && i%4 == 0 && from < 999_000; version++ {
+					send(http.MethodPut, i)
 				}
-				_, _ = io.Copy(io.Discard, resp.Body)
-				resp.Body.Close()
+				version = 2*i + 2
+				send(http.MethodGet, i)
 			}
 		}
 		start := heap()

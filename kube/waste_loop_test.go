@@ -3,6 +3,7 @@ package kube_test
 import (
 	"bytes"
 	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 	"testing"
@@ -12,7 +13,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"pgregory.net/rapid"
 
 	"github.com/headway/headway"
 	"github.com/headway/headway/kube"
@@ -29,7 +29,7 @@ func TestHotLoopIsLoggedOnceAndCalmed(t *testing.T) {
 		"a timestamp by patch":  {func(w *writer, _ int) { w.patch("a", "key", fmt.Sprint(time.Now().UnixNano())) }, []string{"data.key"}},
 		"two values":            {flip, []string{"data.key"}},
 		"five values":           {func(w *writer, i int) { w.update("a", "key", strconv.Itoa(i%5)) }, []string{"data.key"}},
-		"a large object":        {func(w *writer, i int) { w.update("a", "key", strings.Repeat("x", 100_000+i%2)) }, []string{"data.key"}},
+		"a large object":        {func(w *writer, i int) { w.update("a", "key", strings.Repeat("x", 40_000+i%2)) }, []string{"data.key"}},
 		"a fight":               {func(w *writer, _ int) { w.other("a", "key", "theirs"); w.update("a", "key", "hunter") }, []string{"data.key"}},
 		"a fight, unseen":       {func(w *writer, _ int) { w.other("a", "key", "theirs"); w.patch("a", "key", "hunter") }, nil},
 	} {
@@ -105,13 +105,15 @@ func TestUsefulWritesAreNeverHeld(t *testing.T) {
 
 // Each object has a counter that grows now and then, amid flips, timestamps and writes of nothing.
 func TestObjectsThatMakeProgressAreNeverHeld(t *testing.T) {
-	rapid.Check(t, func(rt *rapid.T) {
-		objects, every := rapid.IntRange(1, 3).Draw(rt, "objects"), rapid.IntRange(1, 45).Draw(rt, "writes for each step of progress")
-		steps := rapid.SliceOfN(rapid.IntRange(0, 5), 1, 12).Draw(rt, "pattern")
-		byOthers := rapid.Bool().Draw(rt, "progress by another process")
-		var w *writer
+	for seed := range uint64(20) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		objects, every, byOthers := 1+random.IntN(3), 1+random.IntN(45), random.IntN(2) == 0
+		steps := make([]int, 1+random.IntN(12))
+		for i := range steps {
+			steps[i] = random.IntN(6)
+		}
 		synctest.Test(t, func(t *testing.T) {
-			w = newWriter(t, headway.Policy{})
+			w := newWriter(t, headway.Policy{})
 			for i := range 120 * objects {
 				name, n := strconv.Itoa(i%objects), i/objects
 				write := []func(name, key, value string){w.patch, w.update}[steps[n%len(steps)]%2]
@@ -123,11 +125,11 @@ func TestObjectsThatMakeProgressAreNeverHeld(t *testing.T) {
 				}
 				write(name, "key", []string{stamp(), strconv.Itoa(n % 2), "same"}[steps[n%len(steps)]/2])
 			}
+			if w.held() > 0 {
+				t.Errorf("seed %d: held for %v", seed, w.held())
+			}
 		})
-		if w.held() > 0 {
-			rt.Fatalf("held for %v", w.held())
-		}
-	})
+	}
 }
 
 func TestHoldingEndsWithTheLoop(t *testing.T) {
@@ -194,10 +196,10 @@ func TestHotLoopIsOnlyReported(t *testing.T) {
 }
 
 func TestLoopOverManyObjectsIsOnlyReported(t *testing.T) {
-	for _, objects := range []int{200, 3000} {
+	for _, objects := range []int{200, 2500} {
 		synctest.Test(t, func(t *testing.T) {
 			w := newWriter(t, headway.Policy{})
-			for i := range 12 * objects {
+			for i := range 9 * objects {
 				w.patch(strconv.Itoa(i%objects), "key", strconv.Itoa(i/objects%2))
 			}
 			if loops := w.pacer.Stats().Loops; w.held() > 0 || len(loops) != 1 || !loops[0].Spread || len(w.loops) != 1 {

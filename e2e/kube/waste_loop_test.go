@@ -79,7 +79,8 @@ func startKeeper(tb testing.TB, cfg *rest.Config, ns, name string, want func() s
 func now() string { return time.Now().Format(time.RFC3339Nano) }
 
 func createHot(tb testing.TB, c *cluster.Cluster, ns string) {
-	if _, err := clientFor(c.Admin()).CoreV1().ConfigMaps(ns).Create(tb.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "hot"}}, metav1.CreateOptions{}); err != nil {
+	data := map[string]string{"key": ""} // The server tracks no field managers for an object that was created empty.
+	if _, err := clientFor(c.Admin()).CoreV1().ConfigMaps(ns).Create(tb.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "hot"}, Data: data}, metav1.CreateOptions{}); err != nil {
 		tb.Fatal(err)
 	}
 }
