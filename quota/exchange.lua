@@ -11,8 +11,19 @@ local process, interval, burst = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 local book, spent, leave = ARGV[4] == '1', tonumber(ARGV[5]), ARGV[6] == '1'
 local member_ms, max_debt_us, max_pause_ms, max_pauses = 10000, 10000000, 3600000, 1024
 
-local time = redis.call('TIME')
-local now = time[1] * 1000000 + time[2]
+-- The store's clock, in microseconds. The usual ACL categories don't grant TIME,
+-- but a key's expiry shows the same clock to the millisecond.
+local function clock()
+  local time = redis.pcall('TIME')
+  if not time.err then return time[1] * 1000000 + time[2] end
+  redis.call('ZADD', members, 0, process)
+  redis.call('PEXPIRE', members, member_ms)
+  local expires = redis.pcall('PEXPIRETIME', members)
+  if type(expires) ~= 'number' then error('add +time to the ACL of this user') end
+  return (expires - member_ms) * 1000
+end
+
+local now = clock()
 local now_ms = math.floor(now / 1000)
 
 -- Lua would write a large number with an exponent.

@@ -30,10 +30,14 @@ const (
 type Options struct {
 	// URL is the store: redis://[[user]:password@]host[:port][/db], or rediss:// for
 	// TLS. The schemes valkey and valkeys mean the same. A cluster is recognised;
-	// name more of its nodes with ?addr=host:port.
+	// name more of its nodes with ?addr=host:port. With ?master_set=NAME the
+	// addresses are those of sentinels.
 	URL string
 	// Password, if set, is used instead of the URL's. It needs no escaping.
 	Password string
+	// SentinelUser and SentinelPassword are for sentinels whose credentials differ from
+	// the store's. By default the store's are tried, and then none.
+	SentinelUser, SentinelPassword string
 	// TLS, if set, holds the roots or client certificate for a rediss:// URL.
 	TLS *tls.Config
 
@@ -111,10 +115,27 @@ func (o Options) client() (valkey.ClientOption, error) {
 	}
 	client.Password = cmp.Or(o.Password, client.Password)
 	client.Dialer.Timeout, client.ConnWriteTimeout = o.Timeout, o.Timeout
+	if client.Sentinel.MasterSet != "" {
+		o.reachSentinels(&client)
+	} else if o.SentinelUser+o.SentinelPassword != "" {
+		return client, errors.New("a sentinel's credentials are set, but the URL has no ?master_set=")
+	}
 	// A retried debit could be made twice, and some servers have no client tracking.
 	client.DisableRetry, client.DisableCache = true, true
 	// One command at a time needs one connection and small buffers.
 	client.PipelineMultiplex, client.RingScaleEachConn = -1, 4
 	client.ReadBufferEachConn, client.WriteBufferEachConn = 16<<10, 16<<10
 	return client, nil
+}
+
+// reachSentinels gives the connections to sentinels the settings of those to the store.
+func (o Options) reachSentinels(client *valkey.ClientOption) {
+	if client.TLSConfig != nil && (o.TLS == nil || o.TLS.ServerName == "") {
+		client.TLSConfig.ServerName = "" // Each server is checked against its own address.
+	}
+	s := &client.Sentinel
+	s.Dialer, s.TLSConfig, s.Username, s.Password = client.Dialer, client.TLSConfig, client.Username, client.Password
+	if o.SentinelUser+o.SentinelPassword != "" {
+		s.Username, s.Password = o.SentinelUser, cmp.Or(o.SentinelPassword, client.Password)
+	}
 }

@@ -59,6 +59,13 @@ func (s *store) connect() error {
 		return nil
 	}
 	client, err := valkey.NewClient(s.options)
+	if open := s.options; err != nil && open.Sentinel.Username+open.Sentinel.Password != "" {
+		// A sentinel that needs no password refuses a user that it doesn't know.
+		open.Sentinel.Username, open.Sentinel.Password = "", ""
+		if other, errOpen := valkey.NewClient(open); errOpen == nil {
+			client, err = other, nil
+		}
+	}
 	if err != nil {
 		return s.redact("connecting to", err)
 	}
@@ -115,12 +122,16 @@ func decodeReply(values []valkey.ValkeyMessage) (reply, error) {
 	return got, nil
 }
 
-// redact keeps only the text of err, without the password. A server that doesn't
+// redact keeps only the text of err, without the passwords. A server that doesn't
 // know a command repeats its arguments, perhaps cut short.
 func (s *store) redact(doing string, err error) error {
 	text, _, _ := strings.Cut(err.Error(), ", with args beginning")
-	if s.options.Password != "" {
-		text = strings.ReplaceAll(text, s.options.Password, "[password]")
+	passwords := []string{s.options.Password, s.options.Sentinel.Password}
+	slices.SortFunc(passwords, func(a, b string) int { return len(b) - len(a) }) // One may hold the other.
+	for _, password := range passwords {
+		if password != "" {
+			text = strings.ReplaceAll(text, password, "[password]")
+		}
 	}
 	return fmt.Errorf("quota: %s the store at %s: %s", doing, s.options.InitAddress[0], text)
 }

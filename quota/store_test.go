@@ -177,6 +177,32 @@ func TestPasswords(t *testing.T) {
 	}
 }
 
+func TestAnACLOfTheUsualCategoriesIsEnough(t *testing.T) {
+	s := newServer(t, "--user", "app", "on", ">secret", "~headway:*", "+@read", "+@write", "+@scripting", "+@connection")
+	sharesPause(t, Options{URL: "redis://app:secret@" + s.addr})
+	// A process that may call TIME must read the same clock.
+	until, _ := headway.Throttled(newPacer(t, open(t, Options{URL: s.url()})).Do(t.Context(), listVMs, served))
+	if left := time.Until(until); left < 3*time.Minute-patience || left > 3*time.Minute+patience {
+		t.Errorf("a pause of three minutes has %v left", left)
+	}
+}
+
+func TestSentinels(t *testing.T) {
+	s := newServer(t, "--requirepass", "store", "--user", "app", "on", ">other", "~headway:*", "+@all")
+	sentinel := func(setting string) string {
+		file, port := filepath.Join(t.TempDir(), "sentinel.conf"), freePort(t)
+		text := "sentinel monitor main " + strings.Replace(s.addr, ":", " ", 1) + " 1\nsentinel auth-pass main store\n" + setting + "\n"
+		must(t, os.WriteFile(file, []byte(text), 0o600))
+		node := &server{t: t, addr: "127.0.0.1:" + port, argv: []string{s.argv[0], file, "--sentinel", "--bind", "127.0.0.1", "--port", port}}
+		node.start()
+		t.Cleanup(node.kill)
+		return node.addr + "?master_set=main"
+	}
+	sharesPause(t, Options{Name: "same", URL: "redis://:store@" + sentinel("requirepass store")})
+	sharesPause(t, Options{Name: "own", URL: "redis://:store@" + sentinel("requirepass own"), SentinelPassword: "own"})
+	sharesPause(t, Options{Name: "none", URL: "redis://app:other@" + sentinel("")})
+}
+
 func TestTLS(t *testing.T) {
 	donor := httptest.NewTLSServer(nil)
 	donor.Close()
@@ -239,6 +265,7 @@ func TestBadOptionsNameTheFaultAndNoPassword(t *testing.T) {
 		{func(o *Options) { o.URL = "redis://u:1/s3cret@127.0.0.1" }, "malformed"},
 		{func(o *Options) { o.URL = "s3cret:x@127.0.0.1" }, "form"},
 		{func(o *Options) { o.TLS = &tls.Config{} }, "rediss"},
+		{func(o *Options) { o.SentinelPassword = "s3cret" }, "master_set"},
 	} {
 		o := Options{URL: "redis://:s3cret@127.0.0.1", Name: "q", Rate: 1}
 		tc.edit(&o)
