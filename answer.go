@@ -58,6 +58,9 @@ type Answer struct {
 	Isolated bool
 	// RetryAfter is how long the server asked us to stay away, if it did.
 	RetryAfter time.Duration
+	// Endurance, if known, is how long the client's own retries would last if every answer
+	// were like this one. Unless the policy says otherwise, the call doesn't give up sooner.
+	Endurance time.Duration
 	// PriorityLevel names the part of the server that rejected the request, if it
 	// says. It appears in the log and in statistics.
 	PriorityLevel string
@@ -97,7 +100,7 @@ type Quota struct {
 func (a *Answer) plain() engine.Answer {
 	plain := engine.Answer{
 		Outcome: engine.Outcome(a.Outcome), Retry: a.Retry, Isolated: a.Isolated,
-		RetryAfter: a.RetryAfter, PriorityLevel: a.PriorityLevel, Err: a.Err,
+		RetryAfter: a.RetryAfter, Endurance: a.Endurance, PriorityLevel: a.PriorityLevel, Err: a.Err,
 	}
 	for _, q := range a.Quotas {
 		plain.Quotas = append(plain.Quotas, meter.Report(q))

@@ -90,3 +90,36 @@ func TestIsolatedRejectionsSlowNoOtherCall(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyALimitPerSecondTeachesARate(t *testing.T) {
+	for limit, learns := range map[headway.Limit]bool{headway.InFlight: false, headway.PerSecond: true} {
+		synctest.Test(t, func(t *testing.T) {
+			pacer, err := headway.New(headway.Policy{}, headway.WithLogger(logr.Discard()))
+			if err != nil {
+				t.Fatal(err)
+			}
+			// Each call's first rejection is isolated, which must not change what its second teaches.
+			var calls sync.WaitGroup
+			for range 100 {
+				calls.Go(func() {
+					_ = pacer.Do(t.Context(), headway.Request{Host: "api", Verb: "put", Limit: limit}, func(a headway.Attempt) headway.Answer {
+						if time.Sleep(10 * time.Millisecond); a.Number > 2 {
+							return headway.Answer{}
+						}
+						return headway.Answer{Outcome: headway.Rejected, Retry: true, Isolated: a.Number == 1}
+					})
+				})
+			}
+			calls.Wait()
+			var quotas []headway.QuotaStats
+			for _, lane := range pacer.Stats().Lanes {
+				for _, op := range lane.Operations {
+					quotas = append(quotas, op.Quotas...)
+				}
+			}
+			if learned := len(quotas) == 1 && quotas[0].PerSecond > 0; learned != learns {
+				t.Errorf("under limit %d it learned %+v", limit, quotas)
+			}
+		})
+	}
+}

@@ -76,7 +76,8 @@ const (
 	// PerSecond is for one that counts each operation's requests over time. The Pacer
 	// learns a rate, and limits requests in flight only to [Policy.MaxLimit].
 	PerSecond = Limit(engine.PerSecond)
-	// PerSecondPerHost is for one that counts all operations together.
+	// PerSecondPerHost is for one that counts all operations together, and perhaps some
+	// by themselves too. An operation that isn't rejected is never slowed.
 	PerSecondPerHost = Limit(engine.PerSecondPerHost)
 	// Unlimited is for a call that says nothing about load, such as a log stream.
 	// Ceilings and caps hold, but it takes no seat and teaches nothing.

@@ -115,6 +115,17 @@ type OperationStats struct {
 	// Cause is what holds that call. With none waiting, it is set only by a pause or
 	// by a rejection in the last minute.
 	Cause Cause
+	// Quotas are the counted limits that the operation is known to draw on.
+	Quotas []QuotaStats `json:",omitempty"`
+}
+
+// QuotaStats is one counted limit. Operations that share one report the same Name.
+type QuotaStats struct {
+	// Name is the server's. A rate that was learned from rejections has its operation's
+	// name, or is called "all operations".
+	Name string
+	// PerSecond is the rate that was last found to get through, or 0 if none was learned.
+	PerSecond float64
 }
 
 // Stats returns a snapshot. Its cost grows with the operations, not the waiters.
@@ -162,9 +173,13 @@ func lanesOf(states []engine.LaneState) (lanes []LaneStats) {
 		lane.InFlight += state.InFlight
 		for _, op := range state.Operations {
 			lane.Waiting += op.Waiting
+			var quotas []QuotaStats
+			for _, q := range op.Quotas {
+				quotas = append(quotas, QuotaStats(q))
+			}
 			lane.Operations = append(lane.Operations, OperationStats{
 				Name: op.Name, Limit: op.Limit, InFlight: op.InFlight, Waiting: op.Waiting, Latency: op.Latency, Unloaded: op.Unloaded,
-				PausedUntil: op.PausedUntil, LongestWait: op.LongestWait, Cause: causeOf(op.Cause),
+				PausedUntil: op.PausedUntil, LongestWait: op.LongestWait, Cause: causeOf(op.Cause), Quotas: quotas,
 			})
 		}
 	}

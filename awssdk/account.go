@@ -2,9 +2,12 @@ package awssdk
 
 import (
 	"context"
+	"reflect"
+	"slices"
 	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/smithy-go/middleware"
 
 	dialect "github.com/headway/headway/dialect/aws"
 )
@@ -15,6 +18,35 @@ const unknownAccount = "unknown"
 type account struct {
 	credentials aws.CredentialsProvider
 	known       atomic.Pointer[string]
+}
+
+// followCredentials edits the Options of any service, so that a client's calls count
+// for its own account if the config's credentials were replaced after Wrap.
+func followCredentials(_ string, options any) {
+	credentials := fieldOf[aws.CredentialsProvider](options, "Credentials")
+	edits := fieldOf[[]func(*middleware.Stack) error](options, "APIOptions")
+	if credentials == nil || edits == nil {
+		return
+	}
+	own := &account{credentials: *credentials}
+	*edits = append(slices.Clip(*edits), func(stack *middleware.Stack) error {
+		if found, ok := stack.Finalize.Get(middlewareID); ok {
+			if installed, ok := found.(*pacing); ok {
+				installed.account = own
+			}
+		}
+		return nil
+	})
+}
+
+// fieldOf returns a pointer to a field of a service's Options, or nil.
+func fieldOf[T any](options any, name string) *T {
+	v := reflect.Indirect(reflect.ValueOf(options))
+	if v.Kind() != reflect.Struct || !v.FieldByName(name).CanSet() {
+		return nil
+	}
+	field, _ := v.FieldByName(name).Addr().Interface().(*T)
+	return field
 }
 
 // name returns the account's ID or, if the credentials don't give it, a digest of

@@ -13,15 +13,15 @@ import (
 
 	"github.com/headway/headway"
 	dialect "github.com/headway/headway/dialect/aws"
+	"github.com/headway/headway/headwayenv"
 )
 
 const middlewareID = "Headway"
 
 // pacing is the middleware between the SDK's retries and its signing.
 type pacing struct {
-	pacer    *headway.Pacer
-	ownPacer bool
-	shadow   bool
+	headwayenv.Setup
+	slowdown *slowdown
 	account  *account
 	// gaveUp says that the Pacer has used its attempts for this call. The SDK builds
 	// a stack for each call, and each stack has its own copy of the middleware.
@@ -31,13 +31,10 @@ type pacing struct {
 func (*pacing) ID() string { return middlewareID }
 
 func (p *pacing) install(stack *middleware.Stack) error {
-	p = &pacing{pacer: p.pacer, ownPacer: p.ownPacer, shadow: p.shadow, account: p.account}
+	p = &pacing{Setup: p.Setup, slowdown: p.slowdown, account: p.account}
 	if found, ok := stack.Finalize.Get(middlewareID); ok {
 		if earlier, ok := found.(*pacing); ok {
-			p.shadow = p.shadow && earlier.shadow
-			if p.ownPacer {
-				p.pacer = earlier.pacer
-			}
+			p.Setup = p.Over(earlier.Setup)
 		}
 		_, err := stack.Finalize.Swap(middlewareID, p)
 		return err
@@ -67,28 +64,34 @@ func (p *pacing) HandleFinalize(ctx context.Context, in middleware.FinalizeInput
 		Service: awsmiddleware.GetServiceID(ctx), Region: awsmiddleware.GetRegion(ctx),
 		Account: p.account.name(ctx), Operation: awsmiddleware.GetOperationName(ctx),
 	}.Request()
-	described.Resent, described.Shadow = number > 1, p.shadow
+	if described.Shadow = p.Shadow; number > 1 {
+		described.Turn = headway.Resent
+	}
+	sdkRetries := described.Limit == headway.Unlimited
 
 	var answer headway.Answer
 	var sent bool
-	verdict := p.pacer.Do(ctx, described, func(attempt headway.Attempt) headway.Answer {
+	verdict := p.Pacer.Do(ctx, described, func(attempt headway.Attempt) headway.Answer {
 		// Signing edits the request, so each attempt has its own.
 		out, metadata, err = next.HandleFinalize(ctx, middleware.FinalizeInput{Request: req.Clone()})
 		sent = true
 		answer = judge(err, number+attempt.Number-1, most)
 		// A client's own Retryer may retry a final error. That must not multiply the attempts.
-		answer.Retry = answer.Retry && !described.Seatless && !p.gaveUp && (p.shadow || req.RewindStream() == nil)
+		answer.Retry = answer.Retry && !sdkRetries && !p.gaveUp && (p.Shadow || req.RewindStream() == nil)
 		return answer
 	})
+	if sdkRetries && sent && !p.Shadow {
+		p.slowdown.follow(ctx, &described, answer.Outcome)
+	}
 	var throttle *headway.ThrottleError
 	switch {
-	case p.shadow && !sent: // The context has ended, and the SDK says so in its own way.
+	case p.Shadow && !sent: // The context has ended, and the SDK says so in its own way.
 		return next.HandleFinalize(ctx, in)
-	case p.shadow || verdict == nil || answer.Outcome != headway.Rejected && errors.Is(verdict, answer.Err):
+	case p.Shadow || verdict == nil || answer.Outcome != headway.Rejected && errors.Is(verdict, answer.Err):
 		return out, metadata, err
 	case errors.As(verdict, &throttle) && throttle.Attempts == 0:
 		return out, metadata, &finalError{verdict, &smithy.GenericAPIError{Code: "Throttling", Message: verdict.Error(), Fault: smithy.FaultClient}}
-	case throttle != nil && described.Seatless:
+	case throttle != nil && sdkRetries:
 		return out, metadata, verdict // The SDK retries it, as it would without us.
 	default:
 		p.gaveUp = true

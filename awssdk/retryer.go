@@ -3,7 +3,6 @@ package awssdk
 import (
 	"context"
 	"errors"
-	"reflect"
 	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -19,15 +18,7 @@ const spareRetries = 200
 // wrapRetryer edits the Options of any service. Setting Config.Retryer would be
 // plainer, but would replace a service's own defaults, such as DynamoDB's.
 func wrapRetryer(_ string, options any) {
-	v := reflect.Indirect(reflect.ValueOf(options))
-	if v.Kind() != reflect.Struct {
-		return
-	}
-	field := v.FieldByName("Retryer")
-	if !field.CanSet() {
-		return
-	}
-	if own, ok := field.Addr().Interface().(*aws.Retryer); ok && *own != nil {
+	if own := fieldOf[aws.Retryer](options, "Retryer"); own != nil && *own != nil {
 		if _, wrapped := (*own).(*retryer); !wrapped {
 			*own = &retryer{Retryer: *own}
 		}

@@ -19,24 +19,27 @@ import (
 )
 
 // An Option configures [Wrap].
-type Option func(*pacing)
+type Option func(*settings)
+
+type settings struct {
+	pacer  *headway.Pacer
+	shadow bool
+}
 
 // WithPacer uses p, to tune it, observe it, or share it between configs.
 // By default each Wrap makes a Pacer that follows the policy file that HEADWAY_POLICY names, if any.
 func WithPacer(p *headway.Pacer) Option {
-	return func(s *pacing) { s.pacer = p }
+	return func(s *settings) { s.pacer = p }
 }
 
 // Shadow leaves the SDK's retries as they are, and holds nothing back. Headway reports
 // in its log and statistics what it would have done. HEADWAY=on overrides it.
 func Shadow() Option {
-	return func(s *pacing) { s.shadow = true }
+	return func(s *settings) { s.shadow = true }
 }
 
 // Wrap returns a copy of cfg whose clients are paced. It can't fail, and there is
 // nothing to close. Wrapping twice paces once.
-//
-// The config's credentials name the account, so wrap again after replacing them.
 //
 // The Pacer retries throttles where it learns a rate, and the SDK retries all else
 // as it did before. A limit of one attempt turns both off. The error for a
@@ -45,23 +48,21 @@ func Shadow() Option {
 // With HEADWAY=off in the environment it returns cfg as it is, and with
 // HEADWAY=shadow it acts as with [Shadow]. See package [headwayenv].
 func Wrap(cfg aws.Config, opts ...Option) aws.Config {
-	log := logr.FromSlogHandler(slog.Default().Handler())
-	mode := headwayenv.ReadMode(log)
-	if mode == headwayenv.Off {
-		return cfg
-	}
-	p := &pacing{account: &account{credentials: cfg.Credentials}}
+	var asked settings
 	for _, opt := range opts {
 		if opt != nil {
-			opt(p)
+			opt(&asked)
 		}
 	}
-	if p.ownPacer = p.pacer == nil; p.ownPacer {
-		p.pacer = headwayenv.NewPacer(log)
+	setup, on := headwayenv.Resolve(logr.FromSlogHandler(slog.Default().Handler()), asked.pacer, asked.shadow)
+	if !on {
+		return cfg
 	}
+	p := pacing{Setup: setup, account: &account{credentials: cfg.Credentials}, slowdown: &slowdown{}}
 	cfg.APIOptions = append(slices.Clip(cfg.APIOptions), p.install)
-	if p.shadow = mode.Shadows(p.shadow); !p.shadow {
-		cfg.ServiceOptions = append(slices.Clip(cfg.ServiceOptions), wrapRetryer)
+	cfg.ServiceOptions = append(slices.Clip(cfg.ServiceOptions), followCredentials)
+	if !setup.Shadow {
+		cfg.ServiceOptions = append(cfg.ServiceOptions, wrapRetryer)
 	}
 	return cfg
 }

@@ -257,6 +257,24 @@ func TestRequestThatIsNotSentStillHasAnAPIError(t *testing.T) {
 	})
 }
 
+func TestCredentialsReplacedAfterWrapNameTheirOwnAccount(t *testing.T) {
+	pacer := newPacer(t)
+	cfg := awssdk.Wrap(configFor(play(okReply)), awssdk.WithPacer(pacer))
+	for _, key := range []string{"AKIDONE", "AKIDTWO", "AKIDONE"} {
+		cfg.Credentials = credentials(key)
+		if err := describe(t.Context(), ec2.NewFromConfig(cfg)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	hosts := map[string]bool{}
+	for _, lane := range pacer.Stats().Lanes {
+		hosts[lane.Host] = true
+	}
+	if len(hosts) != 2 {
+		t.Errorf("two accounts were counted as %v", hosts)
+	}
+}
+
 func TestWrappingTwicePacesOnce(t *testing.T) {
 	pacer := newPacer(t)
 	cfg := awssdk.Wrap(awssdk.Wrap(configFor(play(okReply)), awssdk.WithPacer(pacer)), nil)

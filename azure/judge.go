@@ -3,7 +3,6 @@ package azure
 import (
 	"cmp"
 	"errors"
-	"math"
 	"net/http"
 	"time"
 
@@ -11,15 +10,6 @@ import (
 
 	"github.com/headway/headway"
 	"github.com/headway/headway/dialect/arm"
-)
-
-// The SDK's defaults, which it doesn't export.
-const (
-	defaultMaxRetries    = 3
-	defaultRetryDelay    = 800 * time.Millisecond
-	defaultMaxRetryDelay = time.Minute
-	// lessJitter centres the Pacer's jitter, which only adds, where the SDK's is.
-	lessJitter = 0.85
 )
 
 // errUnserved tells the Pacer of a response that did not do what was asked. The
@@ -42,6 +32,7 @@ func (e *exchange) judge() headway.Answer {
 	if e.resp != nil {
 		answer = arm.Judge(&e.described, e.resp, body)
 	}
+	answer.Endurance = endurance(&e.retry, answer.RetryAfter)
 	if answer.Outcome == headway.Rejected {
 		answer.Retry, answer.Err = e.retry.MaxRetries >= 0, responseError(e.resp, arm.ErrorCode(body))
 		return answer
@@ -52,6 +43,10 @@ func (e *exchange) judge() headway.Answer {
 	asked := answer.RetryAfter
 	if answer.RetryAfter = 0; throttled || e.wantsRetry(answer.Outcome == headway.Failed) {
 		answer.RetryAfter, answer.Retry = e.nextTry(asked)
+		// nextTry counts the attempts, and the Pacer's default must not end them sooner.
+		if e.retry.MaxRetries > defaultMaxRetries {
+			answer.Endurance = headway.Endless
+		}
 	}
 	if answer.Retry && answer.Outcome == headway.Served {
 		answer.Outcome = headway.Deferred
@@ -83,18 +78,15 @@ func (e *exchange) wantsRetry(failed bool) bool {
 // nextTry counts a failure, and returns the wait that the SDK's options give it. asked
 // is the wait that the server asked for, or 0.
 func (e *exchange) nextTry(asked time.Duration) (wait time.Duration, ok bool) {
-	if e.failures++; e.failures > cmp.Or(e.retry.MaxRetries, defaultMaxRetries) {
+	e.failures++
+	switch {
+	case e.failures > cmp.Or(e.retry.MaxRetries, defaultMaxRetries):
 		return 0, false
+	case asked > 0:
+		return asked, asked <= longestDelay(&e.retry)
+	default:
+		return time.Duration(max(delay(&e.retry, e.failures)*lessJitter, 1)), true
 	}
-	longest := cmp.Or(e.retry.MaxRetryDelay, defaultMaxRetryDelay)
-	if longest < 0 {
-		longest = time.Hour
-	}
-	if asked > 0 {
-		return asked, asked <= longest
-	}
-	delay := (math.Exp2(float64(e.failures)) - 1) * float64(cmp.Or(e.retry.RetryDelay, defaultRetryDelay))
-	return time.Duration(max(min(delay, float64(longest))*lessJitter, 1)), true
 }
 
 // head returns the start of a body, which the SDK has downloaded. The caller

@@ -15,14 +15,16 @@ import (
 
 	"github.com/headway/headway"
 	"github.com/headway/headway/dialect/arm"
+	"github.com/headway/headway/headwayenv"
 )
 
 // pacing is the policy above the SDK's retries. From there a request's wait comes
 // before its TryTimeout starts and before its token is fetched.
 type pacing struct {
-	pacer  *headway.Pacer
-	retry  policy.RetryOptions
-	shadow bool // an observer stands in its place
+	headwayenv.Setup // In shadow mode an observer stands in its place.
+	retry            policy.RetryOptions
+	retryKey         any // of a call's own options in its context
+	pauses           longPauses
 }
 
 func (p *pacing) Do(req *policy.Request) (*http.Response, error) {
@@ -33,8 +35,18 @@ func (p *pacing) Do(req *policy.Request) (*http.Response, error) {
 	if body := req.Body(); body != nil {
 		defer body.Close()
 	}
-	e := &exchange{req: req, described: described, retry: p.retry}
-	return e.result(p.pacer.Do(req.Raw().Context(), described, e.send))
+	e := p.newExchange(req, described)
+	return e.result(p.Pacer.Do(req.Raw().Context(), e.described, e.send))
+}
+
+func (p *pacing) newExchange(req *policy.Request, described headway.Request) *exchange {
+	e := &exchange{req: req, described: described, retry: p.retry, pauses: &p.pauses}
+	if own, ok := req.Raw().Context().Value(p.retryKey).(policy.RetryOptions); ok {
+		e.retry = own
+	}
+	e.described.Patience = max(longestDelay(&e.retry), defaultMaxRetryDelay)
+	e.described.Scope = p.pauses.scope(&e.described)
+	return e
 }
 
 // An exchange is one call and its attempts.
@@ -42,6 +54,7 @@ type exchange struct {
 	req       *policy.Request
 	described headway.Request
 	retry     policy.RetryOptions
+	pauses    *longPauses
 	failures  int32 // attempts that count against retry.MaxRetries
 
 	// Of the last attempt:
@@ -58,13 +71,16 @@ func (e *exchange) send(headway.Attempt) headway.Answer {
 	if e.caught != nil {
 		e.resp = e.caught
 	}
-	e.answer = e.judge()
+	if e.answer = e.judge(); e.resp != nil && e.resp.Request != nil {
+		e.pauses.review(&e.described, e.resp.Request, &e.answer)
+	}
 	return e.answer
 }
 
 func (e *exchange) next() (*http.Response, error) {
-	ctx := e.req.Raw().Context()
-	try := e.req.Clone(&tryContext{ctx, e, policy.WithRetryOptions(context.Background(), policy.RetryOptions{})})
+	// The SDK's retry policy tries once, so that only the Pacer retries.
+	ctx := policy.WithRetryOptions(e.req.Raw().Context(), policy.RetryOptions{MaxRetries: -1, TryTimeout: e.retry.TryTimeout})
+	try := e.req.Clone(context.WithValue(ctx, exchangeKey{}, e))
 	if body := e.req.Body(); body != nil {
 		// The SDK closes the body after what it takes for the last attempt.
 		if err := try.SetBody(streaming.NopCloser(body), try.Raw().Header.Get("Content-Type")); err != nil {
@@ -102,29 +118,6 @@ func pollsLocation(u *url.URL) bool {
 }
 
 type exchangeKey struct{}
-
-// A tryContext makes the SDK's retry policy try once, so that only the Pacer retries.
-type tryContext struct {
-	context.Context
-	exchange *exchange
-	// marker answers to the private key of policy.WithRetryOptions, and so tells
-	// us when that is asked for. There is no other way to read a caller's options.
-	marker context.Context
-}
-
-func (c *tryContext) Value(key any) any {
-	if key == (exchangeKey{}) {
-		return c.exchange
-	}
-	value := c.Context.Value(key)
-	if c.marker.Value(key) == nil {
-		return value
-	}
-	if callers, ok := value.(policy.RetryOptions); ok {
-		c.exchange.retry = callers
-	}
-	return policy.RetryOptions{MaxRetries: -1, TryTimeout: c.exchange.retry.TryTimeout}
-}
 
 var errCaught = errors.New("headway: Azure answered 429 Too Many Requests")
 

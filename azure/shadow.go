@@ -19,11 +19,11 @@ func (o observer) Do(req *policy.Request) (resp *http.Response, err error) {
 		return req.Next()
 	}
 	described.Shadow = true
-	e := &exchange{req: req, described: described, retry: o.pacing.retry}
+	e := o.pacing.newExchange(req, described)
 	e.retry.ShouldRetry = nil // It is the caller's code, and the SDK already calls it.
 
 	sent := false
-	_ = o.pacing.pacer.Do(req.Raw().Context(), described, func(headway.Attempt) headway.Answer {
+	_ = o.pacing.Pacer.Do(req.Raw().Context(), e.described, func(headway.Attempt) headway.Answer {
 		sent = true
 		resp, err = req.Next()
 		e.resp, e.err = resp, err

@@ -19,22 +19,23 @@ import (
 )
 
 // An Option configures [Wrap].
-type Option func(*pacing)
+type Option func(*settings)
+
+type settings struct {
+	pacer  *headway.Pacer
+	shadow bool
+}
 
 // WithPacer uses p, to tune it, observe it, or share it between clients.
 // By default each Wrap makes a Pacer that follows the policy file that HEADWAY_POLICY names, if any.
 func WithPacer(p *headway.Pacer) Option {
-	return func(s *pacing) {
-		if p != nil {
-			s.pacer = p
-		}
-	}
+	return func(s *settings) { s.pacer = p }
 }
 
 // Shadow leaves the SDK's retries as they are, and holds nothing back. Headway reports
 // in its log and statistics what it would have done. HEADWAY=on overrides it.
 func Shadow() Option {
-	return func(s *pacing) { s.shadow = true }
+	return func(s *settings) { s.shadow = true }
 }
 
 // Wrap edits options so that the clients made from them are paced, and returns
@@ -42,7 +43,7 @@ func Shadow() Option {
 // Wrapping twice paces once.
 //
 // Call it last: it reads options.Retry. Failures are retried as often as that
-// says, and throttles as often as the Pacer's policy says. A negative MaxRetries
+// says, and throttles for at least as long. A negative MaxRetries
 // turns both off. TryTimeout starts when an attempt leaves the queue.
 //
 // The error for a throttle holds both a [headway.ThrottleError] and an
@@ -54,18 +55,22 @@ func Wrap(options *arm.ClientOptions, opts ...Option) *arm.ClientOptions {
 	if options == nil {
 		options = &arm.ClientOptions{}
 	}
-	log := logr.FromSlogHandler(slog.Default().Handler())
-	mode := headwayenv.ReadMode(log)
-	if mode == headwayenv.Off {
+	var asked settings
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&asked)
+		}
+	}
+	setup, on := headwayenv.Resolve(logr.FromSlogHandler(slog.Default().Handler()), asked.pacer, asked.shadow)
+	if !on {
 		return options
 	}
-	p, paced := &pacing{retry: options.Retry}, false
 	ofEarlierWrap := func(other policy.Policy) bool {
 		switch earlier := other.(type) {
 		case *pacing:
-			p.pacer, paced = earlier.pacer, true
+			setup = setup.Over(earlier.Setup)
 		case observer:
-			p.pacer = earlier.pacing.pacer
+			setup = setup.Over(earlier.pacing.Setup)
 		case catcher:
 		default:
 			return false
@@ -75,15 +80,8 @@ func Wrap(options *arm.ClientOptions, opts ...Option) *arm.ClientOptions {
 	// The slices may be shared with other options, so they are copied.
 	perCall := slices.DeleteFunc(slices.Clone(options.PerCallPolicies), ofEarlierWrap)
 	perRetry := slices.DeleteFunc(slices.Clone(options.PerRetryPolicies), ofEarlierWrap)
-	for _, opt := range opts {
-		if opt != nil {
-			opt(p)
-		}
-	}
-	if p.pacer == nil {
-		p.pacer = headwayenv.NewPacer(log)
-	}
-	if p.shadow = mode.Shadows(p.shadow && !paced); p.shadow {
+	p := &pacing{Setup: setup, retry: options.Retry, retryKey: retryOptionsKey()}
+	if p.Shadow {
 		perRetry = append(perRetry, observer{p})
 	} else {
 		perCall, perRetry = append(perCall, p), append(perRetry, catcher{})

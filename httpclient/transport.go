@@ -26,13 +26,13 @@ type Option func(*transport)
 // WithPacer uses p, to tune it, observe it or share it between clients. By default
 // each Wrap makes a Pacer that follows the policy file that HEADWAY_POLICY names, if any.
 func WithPacer(p *headway.Pacer) Option {
-	return func(t *transport) { t.pacer = p }
+	return func(t *transport) { t.Pacer = p }
 }
 
 // Shadow sends each request once, at once. Headway reports in its log and statistics
 // what it would have done. HEADWAY=on overrides it.
 func Shadow() Option {
-	return func(t *transport) { t.shadow = true }
+	return func(t *transport) { t.Shadow = true }
 }
 
 // Counted is for an API that limits requests per second, not requests in flight.
@@ -79,34 +79,30 @@ func Wrap(next http.RoundTripper, opts ...Option) http.RoundTripper {
 	if next == nil {
 		next = http.DefaultTransport
 	}
-	log := logr.FromSlogHandler(slog.Default().Handler())
-	mode := headwayenv.ReadMode(log)
-	if mode == headwayenv.Off {
-		return next
-	}
 	t := &transport{next: next, api: &plainhttp.API{}}
 	earlier, again := next.(*transport)
 	if again {
-		*t = *earlier
-		t.shadow = false
-		t.api = &plainhttp.API{PerSecond: earlier.api.PerSecond, Routes: slices.Clone(earlier.api.Routes)}
+		t.next, t.describe, t.judge = earlier.next, earlier.describe, earlier.judge
+		t.api.PerSecond, t.api.Routes = earlier.api.PerSecond, slices.Clone(earlier.api.Routes)
 	}
 	for _, opt := range opts {
 		if opt != nil {
 			opt(t)
 		}
 	}
-	t.shadow = mode.Shadows(t.shadow && (!again || earlier.shadow))
-	if t.pacer == nil {
-		t.pacer = headwayenv.NewPacer(log)
+	setup, on := headwayenv.Resolve(logr.FromSlogHandler(slog.Default().Handler()), t.Pacer, t.Shadow)
+	if !on {
+		return next
+	}
+	if t.Setup = setup; again {
+		t.Setup = setup.Over(earlier.Setup)
 	}
 	return t
 }
 
 type transport struct {
-	pacer    *headway.Pacer
+	headwayenv.Setup
 	next     http.RoundTripper
-	shadow   bool
 	api      *plainhttp.API
 	describe func(*http.Request, *headway.Request)
 	judge    func(*http.Response, []byte, *headway.Answer)
@@ -115,7 +111,7 @@ type transport struct {
 // yieldsTo reports whether t leaves a request to a transport above it. One in shadow
 // mode doesn't end the pacing beneath it, unless the request would wait for its own seat.
 func (t *transport) yieldsTo(above *transport) bool {
-	return !above.shadow || t.shadow || above.pacer == t.pacer
+	return !above.Shadow || t.Shadow || above.Pacer == t.Pacer
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -125,7 +121,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if above, nested := wire.Above[*transport](req); nested && t.yieldsTo(above) {
 		return t.next.RoundTrip(req)
 	}
-	e := wire.Exchange{Pacer: t.pacer, Next: wire.Marking(t.next, t), Request: t.api.Describe(req)}
+	e := wire.Exchange{Pacer: t.Pacer, Next: wire.Marking(t.next, t), Request: t.api.Describe(req)}
 	e.Peek = func(resp *http.Response) bool {
 		return plainhttp.NeedsBody(req, resp) || t.judge != nil && resp.StatusCode >= http.StatusBadRequest
 	}
@@ -133,13 +129,13 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if t.describe != nil {
 		t.describe(req, d)
 	}
-	d.Shadow = d.Shadow || t.shadow
+	d.Shadow = d.Shadow || t.Shadow
 	e.Judge = func(req *http.Request, resp *http.Response, head []byte) headway.Answer {
 		answer := t.api.Judge(req, d, resp, head)
 		if t.judge != nil {
 			t.judge(resp, head, &answer)
 		}
-		if t.shadow {
+		if t.Shadow {
 			answer.Err = nil // It would take the place of the response.
 		}
 		return answer

@@ -65,7 +65,7 @@ func Describe(req *http.Request) (headway.Request, bool) {
 	default:
 		d.Verb = strings.ToLower(req.Method)
 	}
-	d.SlowStart, d.Scope = slowStart(&d), principal(req.Header.Get("Authorization"))
+	d.SlowStart, d.Scope = slowStart(&d), Principal(req)
 	return d, true
 }
 

@@ -5,13 +5,14 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
+	"net/http"
 	"strings"
 )
 
-// principal returns a digest of who a bearer token is for, or "". Azure counts
+// Principal returns a digest of who a request's token is for, or "". Azure counts
 // each principal's requests apart. The digest stays the same when the token is renewed.
-func principal(authorization string) string {
-	_, rest, _ := strings.Cut(authorization, ".")
+func Principal(req *http.Request) string {
+	_, rest, _ := strings.Cut(req.Header.Get("Authorization"), ".")
 	payload, _, _ := strings.Cut(rest, ".")
 	text, err := base64.RawURLEncoding.DecodeString(strings.TrimRight(payload, "="))
 	var claims struct{ Oid string }

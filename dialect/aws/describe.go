@@ -34,7 +34,7 @@ func (c Call) Request() headway.Request {
 	service := strings.ToLower(strings.ReplaceAll(c.Service, " ", ""))
 	d := headway.Request{Host: service + "." + c.Region + "/" + c.Account, Verb: c.Operation, Group: service, Limit: headway.PerSecond}
 	if throttlesByAccount(service, c.Operation) {
-		d.SlowStart = slowStart()
+		d.SlowStart = slowStart(service)
 		if service == "route53" {
 			d.Limit = headway.PerSecondPerHost
 		}
@@ -50,7 +50,7 @@ func Describe(req *http.Request, head []byte) (d headway.Request, ok bool) {
 	keyID, region, signingName := scopeOf(req)
 	if !validName(signingName) || !validName(region) {
 		host := strings.ToLower(cmp.Or(req.URL.Host, req.Host))
-		return headway.Request{Host: host, Verb: verbOf(req), Limit: headway.PerSecond, SlowStart: slowStart()}, false
+		return headway.Request{Host: host, Verb: verbOf(req), Limit: headway.PerSecond, SlowStart: slowStart("")}, false
 	}
 	call := Call{Region: region, Account: AccountOfKey(keyID)}
 	call.Service = serviceOf(signingName, parameter(req, head, "Version"))

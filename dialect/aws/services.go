@@ -57,6 +57,10 @@ func serviceOf(signingName, version string) string {
 
 // slowStart begins at the size of EC2's bucket for most writes. See "Request
 // throttling for the Amazon EC2 API" in its developer guide.
-func slowStart() *headway.SlowStart {
+// Route 53's buckets are smaller, and its one endpoint may be far away.
+func slowStart(service string) *headway.SlowStart {
+	if service == "route53" {
+		return &headway.SlowStart{Burst: 8, Patience: 250 * time.Millisecond}
+	}
 	return &headway.SlowStart{Burst: 50, Patience: 100 * time.Millisecond}
 }

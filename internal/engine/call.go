@@ -72,9 +72,9 @@ type verdict struct {
 	outcome Outcome
 	retry   bool
 	// counted says that the answer is about a quota, and not about requests in flight.
-	counted    bool
-	retryAfter time.Duration
-	err        error
+	counted               bool
+	retryAfter, endurance time.Duration
+	err                   error
 }
 
 // A rest is a call's wait between attempts.
@@ -131,7 +131,7 @@ func (c *call) attempt() Attempt {
 }
 
 func (c *call) answered(a *Answer) {
-	c.last = verdict{outcome: a.Outcome, retry: a.Retry, counted: c.req.Limit.counted(), retryAfter: a.RetryAfter, err: a.Err}
+	c.last = verdict{outcome: a.Outcome, retry: a.Retry, counted: c.req.Limit.counted(), retryAfter: a.RetryAfter, endurance: a.Endurance, err: a.Err}
 	if a.Outcome != Served && c.rest == nil {
 		c.rest = new(rest)
 	}

@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/headway/headway/internal/admit"
+	"github.com/headway/headway/internal/english"
 	"github.com/headway/headway/internal/meter"
 	"github.com/headway/headway/internal/observe"
 )
@@ -12,6 +14,10 @@ import (
 // failFastWithin stands in for the deadline of a call that fails fast, so that a low
 // count holds it for a moment at most.
 const failFastWithin = 2 * time.Second
+
+// A client whose own retries last for less than yieldsUnder fails beside a busy
+// neighbour anyway, so it loses nothing by leaving the neighbour its share.
+const yieldsUnder = 15 * time.Second
 
 // initMeter gives a new operation its meter. first is its first request.
 func (op *operation) initMeter(scope string, first *Request) {
@@ -29,6 +35,9 @@ func (op *operation) initMeter(scope string, first *Request) {
 func (h *host) learnQuotas(now time.Time, c *call, answer *Answer) {
 	op, sent, counted := c.op, c.ticket.Sent, c.req.Limit.counted()
 	rejected := answer.Outcome == Rejected
+	if answer.Endurance > 0 {
+		op.meter.Yields = answer.Endurance < yieldsUnder
+	}
 	pauses, empty := op.meter.Read(now, sent, rejected, answer.Quotas)
 	for _, pause := range pauses {
 		if pause.Began {
@@ -36,27 +45,59 @@ func (h *host) learnQuotas(now time.Time, c *call, answer *Answer) {
 		}
 		h.sharePause(pause)
 	}
-	switch {
+	switch until, _ := op.spent(); {
 	case answer.Outcome == Served:
 		op.meter.Served(now, sent, answer.Quotas, counted)
-	case rejected && counted && !empty && !answer.Isolated:
-		until, _ := op.spent()
-		barren, retryAt := op.meter.Rejected(now, sent, until)
-		if !c.critical() {
-			h.refuseStuck(now, op, barren, retryAt)
-		}
-	case rejected && !c.firstRefused.IsZero() && slices.ContainsFunc(answer.Quotas, spentUntilReset):
-		// If a reset let nothing through, waiting out more would only hang the callers.
-		if barren := now.Sub(later(c.firstRefused, op.meter.ServedAt())); barren > h.patience(c) {
-			until, _ := op.spent()
+	case !rejected:
+	case answer.Isolated:
+		if answer.Endurance > 0 && !c.firstRefused.IsZero() && now.Sub(c.firstRefused) > h.endurance(c, answer) {
 			c.last.retry = false
-			h.refuseStuck(now, op, barren, until)
 		}
+	case counted || slices.ContainsFunc(answer.Quotas, spentUntilReset):
+		if counted && !empty {
+			op.meter.Rejected(now, sent, until)
+		}
+		h.refuseBarren(now, c, answer, until)
 	}
 	// Such a rejection says nothing about how many requests may be in flight.
 	if rejected && (empty || answer.Isolated || len(pauses) > 0) {
 		c.last.counted = true
 	}
+}
+
+// endurance returns how long a call waits while nothing gets through: as long as its
+// stock client would, but no less than the default patience.
+func (h *host) endurance(c *call, answer *Answer) time.Duration {
+	if answer.Endurance == 0 || h.engine.policy.MaxPause > 0 {
+		return h.patience(c)
+	}
+	return max(answer.Endurance, defaultPatience)
+}
+
+// enduresLonger reports whether a call's stock client would outlast the default attempts,
+// and still be trying.
+func enduresLonger(now time.Time, c *call) bool {
+	return time.Duration(c.attempts-1)*c.last.retryAfter < c.last.endurance && c.last.retryAfter > 0 ||
+		c.last.endurance > defaultPatience && now.Sub(c.firstRefused) < c.last.endurance
+}
+
+// refuseBarren follows the rejection of c. It ends the calls that have waited out their
+// endurance with nothing served. Sent one by one, a long queue would take hours to fail.
+func (h *host) refuseBarren(now time.Time, c *call, answer *Answer, pausedUntil time.Time) {
+	op := c.op
+	barren, retryAt := op.meter.Barren(now, pausedUntil)
+	if c.critical() || barren <= h.endurance(c, answer) {
+		return
+	}
+	if !c.firstRefused.IsZero() && now.Sub(c.firstRefused) > h.endurance(c, answer) {
+		c.last.retry = false
+	}
+	story := fmt.Sprintf("the server has rejected every request to %s for %v", op.name, english.Brief(barren))
+	op.eachWaiting(func(w *call) {
+		if min(barren, w.waitedAt(now)) > h.endurance(w, answer) {
+			h.refusePaused(now, w, retryAt, nil, story)
+		}
+	})
 }
 
 func spentUntilReset(q meter.Report) bool { return !q.Until.IsZero() && !q.Resets.IsZero() }

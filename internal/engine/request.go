@@ -121,12 +121,12 @@ const (
 
 // An Answer is an adapter's judgement of one attempt.
 type Answer struct {
-	Outcome         Outcome
-	Retry, Isolated bool
-	RetryAfter      time.Duration
-	PriorityLevel   string
-	Quotas          []meter.Report
-	Err             error
+	Outcome               Outcome
+	Retry, Isolated       bool
+	RetryAfter, Endurance time.Duration
+	PriorityLevel         string
+	Quotas                []meter.Report
+	Err                   error
 }
 
 // classNamed returns Normal for an unknown name.

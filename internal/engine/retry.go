@@ -116,6 +116,9 @@ func (h *host) restFor(now time.Time, c *call) (wait time.Duration, whyNot strin
 	}
 
 	backoff, chance := h.backoff(now, c, asked), h.engine.options.Chance()
+	if c.attempts == c.rules.Attempts-1 && !c.rules.OwnAttempts && !c.rules.OwnBackoff && c.last.endurance <= defaultPatience && c.deadline.IsZero() {
+		asked = max(asked, c.last.endurance-now.Sub(c.firstRefused)) // The last try comes no sooner than a stock client's.
+	}
 	ruleEnd := c.ruleEndsAt(now)
 	end := earlier(earlier(c.deadline, c.timeoutAt()), ruleEnd)
 	if end.IsZero() {
@@ -139,6 +142,9 @@ func (h *host) restFor(now time.Time, c *call) (wait time.Duration, whyNot strin
 // stockWouldGoOn reports whether a stock client would still have attempts left. Each of
 // its retries waits in its limiter behind the whole backlog, so they last much longer.
 func (h *host) stockWouldGoOn(now time.Time, c *call) bool {
+	if !c.rules.OwnAttempts && enduresLonger(now, c) {
+		return true
+	}
 	ceiling := c.req.Ceiling
 	if c.rules.OwnAttempts || c.last.retryAfter == 0 || ceiling == nil || ceiling.QPS <= 0 {
 		return false

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/headway/headway/internal/limit"
+	"github.com/headway/headway/internal/meter"
 	"github.com/headway/headway/internal/observe"
 )
 
@@ -23,6 +24,7 @@ type OperationState struct {
 	Latency, Unloaded, LongestWait time.Duration
 	PausedUntil                    time.Time
 	Cause                          observe.Cause
+	Quotas                         []meter.Quota
 }
 
 // Snapshot returns the present state, in no order. It also calls read, under the lock,
@@ -58,6 +60,7 @@ func (op *operation) state(now time.Time) OperationState {
 	s := OperationState{
 		Name: op.name, Limit: op.seats(), InFlight: op.share.InFlight(), Waiting: op.waiting.Len(),
 		Latency: op.latency(), Unloaded: op.law.Latency.Unloaded(), Cause: op.evidence(now, now),
+		Quotas: op.meter.Quotas(op.name),
 	}
 	if until, _ := op.paused(); until.After(now) {
 		s.PausedUntil = until

@@ -43,6 +43,9 @@ type Gauge struct {
 	// Since lowSince every count has been within the reserve, and at most lowPeak.
 	lowSince time.Time
 	lowPeak  float64
+
+	// When the count was last seen to be refilled, and to be spent by others, within the reserve.
+	refilledAt, takenAt time.Time
 }
 
 // Read learns from an answer.
@@ -54,6 +57,7 @@ func (g *Gauge) Read(r Reading) {
 		// Answers overtake each other, and this one may be the older.
 		remaining = min(remaining, g.reported)
 	} else {
+		g.watchReserve(r)
 		g.follow(r.Answered, remaining)
 	}
 	if r.Sent.After(g.sentAt) { // The request that made the quota known was not recorded.
@@ -84,6 +88,27 @@ func (g *Gauge) resize(r Reading) {
 	if fellAtOnce || r.Answered.Sub(g.lowSince) > shrunkAfter+g.window {
 		g.size, g.lowSince = g.lowPeak+1, time.Time{}
 	}
+}
+
+// watchReserve compares a count within the reserve with what our own requests would leave.
+func (g *Gauge) watchReserve(r Reading) {
+	remaining := float64(r.Remaining)
+	if !g.known || g.window > 0 || g.headroom(remaining) >= 1 {
+		return
+	}
+	if !r.Rejected && remaining >= g.reported {
+		g.refilledAt = r.Answered
+	}
+	// A rejection after a rest shows the same as a fall, when there is nothing left to fall.
+	if remaining < min(g.level, g.reserve()) || r.Rejected && r.Sent.Sub(g.readAt) >= horizon {
+		g.takenAt = r.Answered
+	}
+}
+
+// Drained reports whether a neighbour takes the whole refill, and the reserve too. To
+// hold back would then leave us nothing, and save nothing for Critical requests.
+func (g *Gauge) Drained() bool {
+	return g.takenAt.Equal(g.readAt) && g.reported <= g.reserve()/2 && g.readAt.Sub(g.refilledAt) < 2*maxProbe
 }
 
 // follow compares a reading with the one before.

@@ -7,6 +7,18 @@ import (
 	"github.com/headway/headway/internal/retry"
 )
 
+const (
+	// contestFor is how long a quota counts as contested before a pause is tried again.
+	// A longer pause is always kept.
+	contestFor = 30 * time.Second
+	// relapse is how soon after a pause a rejection shows that the pause was in vain.
+	relapse = 2 * time.Second
+	// shortPause is the longest that a probe sends through.
+	shortPause = 5 * time.Second
+	// barrenGap is how long a run of rejections outlives the last one and its pause.
+	barrenGap = 2 * time.Minute
+)
+
 // A Report is what an answer says about one quota. The root's Quota documents the fields.
 type Report struct {
 	Name                     string
@@ -38,9 +50,12 @@ func (m *Meter) Read(now, sent time.Time, rejected bool, reports []Report) (paus
 		}
 		if report.Metered {
 			a.read(now, sent, rejected, report)
+			if !m.Yields && !now.Before(a.contestedUntil) && a.gauge.Drained() {
+				a.contestedUntil = now.Add(contestFor)
+			}
 			empty = empty || report.Remaining < max(report.Charge, 1)
 		}
-		if until := now.Add(min(report.Until.Sub(now), retry.MaxAfter)); report.Until.After(now) && until.After(a.until) {
+		if until := now.Add(min(report.Until.Sub(now), retry.MaxAfter)); report.Until.After(now) && until.After(a.until) && !m.skips(now, sent, a, report) {
 			pauses = append(pauses, a.pause(now, until))
 			m.ledger.pausedUntil = later(m.ledger.pausedUntil, until)
 		}
@@ -68,6 +83,27 @@ func (a *allowance) read(now, sent time.Time, rejected bool, report Report) {
 	}
 }
 
+// skips reports whether the pause that a rejection asks for holds only its own call.
+func (m *Meter) skips(now, sent time.Time, a *allowance, report Report) bool {
+	// A probe has to keep sending to learn what gets through.
+	probes := !report.Metered && report.Until.Sub(now) <= shortPause && m.rate.pushes()
+	return a.contested(now, sent, report) || probes
+}
+
+// contested reports whether a neighbour makes pauses useless. A bucket fills during a
+// pause. If it is empty again at once, a neighbour took what we left, and more
+// pauses would only give it our share. Each rejected call still waits as it was asked to.
+func (a *allowance) contested(now, sent time.Time, report Report) bool {
+	if !report.Resets.IsZero() || report.Window > 0 || report.Until.Sub(now) > contestFor || now.Sub(a.servedAt) > contestFor {
+		return false
+	}
+	// Without a count we may have emptied it ourselves, unless nothing was served.
+	if since := sent.Sub(a.until); since >= 0 && since < relapse && (report.Metered || a.servedAt.Before(a.until)) {
+		a.contestedUntil = later(a.contestedUntil, a.until.Add(contestFor))
+	}
+	return now.Before(a.contestedUntil)
+}
+
 func (a *allowance) pause(now, until time.Time) Pause {
 	p := Pause{Name: a.key, Until: until, Began: !a.until.After(now)}
 	for _, user := range a.users {
@@ -82,10 +118,11 @@ func (a *allowance) pause(now, until time.Time) Pause {
 // Served follows Read for a request that the server took. counted says that the
 // server limits requests per second.
 func (m *Meter) Served(now, sent time.Time, reports []Report, counted bool) {
-	m.servedAt = now
+	m.barrenFrom = time.Time{}
 	// A server may send a count only when it is low, so one that it no longer
 	// sends must stop slowing us.
 	for _, a := range m.drawsOn {
+		a.servedAt = now
 		if !slices.ContainsFunc(reports, func(r Report) bool { return r.Metered && r.Name == a.name }) {
 			a.gauge.Forget()
 			a.countdown.Forget()
@@ -97,13 +134,29 @@ func (m *Meter) Served(now, sent time.Time, reports []Report, counted bool) {
 	if counted {
 		m.rate.Served(now, sent)
 	}
+	if m.shares {
+		m.ledger.shared.served(now, sent, m)
+	}
 }
 
-// Rejected follows Read for a rejection that no count explains, and lowers the
-// operation's rate. pausedUntil is the end of any pause on the operation. It
-// returns for how long every answer has been a rejection, and when to try again.
-func (m *Meter) Rejected(now, sent, pausedUntil time.Time) (barren time.Duration, retryAt time.Time) {
-	barren = m.rate.Rejected(now, sent)
-	m.rate.Paused(pausedUntil.Sub(now))
-	return barren, later(pausedUntil, later(m.rate.Opens(), now))
+// Rejected follows Read for a rejection that no count explains, and lowers a rate.
+// pausedUntil is the end of any pause on the operation.
+func (m *Meter) Rejected(now, sent, pausedUntil time.Time) {
+	rate := &m.rate
+	if m.shares {
+		rate = m.ledger.shared.blame(now, m)
+	}
+	rate.Yields = m.Yields
+	rate.Rejected(now, sent)
+	rate.Paused(now, pausedUntil)
+}
+
+// Barren notes a rejection of any kind. It returns for how long every answer has been
+// one, and when to try again.
+func (m *Meter) Barren(now, pausedUntil time.Time) (barren time.Duration, retryAt time.Time) {
+	if m.barrenFrom.IsZero() || now.Sub(m.rejectedAt) > barrenGap {
+		m.barrenFrom = now
+	}
+	m.rejectedAt = later(now, pausedUntil)
+	return now.Sub(m.barrenFrom), later(m.rejectedAt, m.rateOpens())
 }

@@ -20,13 +20,17 @@ type allowance struct {
 	countdown Countdown
 	doubt     doubt
 	users     []*Meter
+	servedAt  time.Time
+	// Until contestedUntil a neighbour is taken to use up whatever we leave. Neither
+	// the count nor a short pause then holds a request back.
+	contestedUntil time.Time
 }
 
 // A Ledger holds the quotas that one host has named. The zero value is empty.
 type Ledger struct {
 	byName      map[string]*allowance
 	pausedUntil time.Time
-	rate        Rate // for a server that counts all operations together
+	shared      hostRate
 }
 
 // PausedUntil returns the end of the longest pause on any quota, which may be past.

@@ -11,23 +11,59 @@ type Load interface{ InFlight() int }
 
 // A Meter paces one operation by the quotas that it draws on.
 type Meter struct {
+	// Yields says that the client would rather leave a neighbour its share than compete.
+	Yields bool
+
 	ledger           *Ledger
 	operation, scope string
 	load             Load
 	drawsOn          []*allowance
-	rate             *Rate // for a quota that the server gives no count of
+	rate             Rate // for a quota that the server gives no count of
 	start            SlowStart
-	servedAt         time.Time
+	// shares says that the host may have one bucket for all operations, and member that its rate holds this one.
+	shares, member bool
+	// barrenFrom is the first rejection since a request was served, or zero.
+	// rejectedAt is the last rejection, or the end of its pause.
+	sentAt, rejectedAt, barrenFrom time.Time
 }
 
 // Meter returns a Meter for an operation of the Ledger's host. Meters share a
 // quota only within a scope. It must not be copied once it has learned from an answer.
 func (l *Ledger) Meter(operation, scope string, load Load, start SlowStart) Meter {
-	return Meter{ledger: l, operation: scoped(operation, scope), scope: scope, load: load, rate: new(Rate), start: start}
+	return Meter{ledger: l, operation: scoped(operation, scope), scope: scope, load: load, start: start}
 }
 
-// ShareRate makes the operation learn one rate with the host's others that do.
-func (m *Meter) ShareRate() { m.rate = &m.ledger.rate }
+// ShareRate says that the operation may draw on one bucket with the host's others that do.
+func (m *Meter) ShareRate() { m.shares = true }
+
+// A Quota is one that an operation draws on. PerSecond is its learned rate, or 0.
+type Quota struct {
+	Name      string
+	PerSecond float64
+}
+
+// Quotas returns those that the server has named, and the rates that were learned.
+// operation names the operation's own.
+func (m *Meter) Quotas(operation string) (quotas []Quota) {
+	for _, a := range m.drawsOn {
+		quotas = append(quotas, Quota{Name: a.name})
+	}
+	if own := m.rate.Measured(); own > 0 {
+		quotas = append(slices.DeleteFunc(quotas, func(q Quota) bool { return q.Name == operation }), Quota{operation, own})
+	}
+	if all := m.ledger.shared.rate.Measured(); all > 0 && m.shares {
+		quotas = append(quotas, Quota{"all operations", all})
+	}
+	return quotas
+}
+
+// rateOpens returns when the learned rates allow the next request.
+func (m *Meter) rateOpens() time.Time {
+	if m.member {
+		return later(m.rate.Opens(), m.ledger.shared.rate.Opens())
+	}
+	return m.rate.Opens()
+}
 
 func scoped(name, scope string) string {
 	if scope == "" {
@@ -35,9 +71,6 @@ func scoped(name, scope string) string {
 	}
 	return name + " in " + scope
 }
-
-// ServedAt returns when the server last took a request, or zero.
-func (m *Meter) ServedAt() time.Time { return m.servedAt }
 
 // Operation returns the operation's name, with its scope.
 func (m *Meter) Operation() string { return m.operation }
@@ -48,13 +81,13 @@ func (m *Meter) Operation() string { return m.operation }
 // A count is only a warning, and the server might well serve the request. So a
 // count never holds a request to its deadline: only rejections do.
 func (m *Meter) Opens(since, deadline time.Time) time.Time {
-	at := m.rate.Opens()
+	at := m.rateOpens()
 	if !m.hasCount() {
 		at = later(at, m.start.Opens(m.load.InFlight()))
 	}
 	for _, a := range m.drawsOn {
 		at = later(at, a.until)
-		if a.doubt.stuck() {
+		if a.doubt.stuck() || m.sentAt.Before(a.contestedUntil) {
 			continue
 		}
 		low, reset := a.gauge.Opens(), a.countdown.Opens()
@@ -78,6 +111,10 @@ func (m *Meter) hasCount() bool {
 // Sent records a request, which already counts as in flight.
 func (m *Meter) Sent(now time.Time) {
 	m.rate.Sent(now)
+	if m.shares {
+		m.ledger.shared.sent(now, m)
+	}
+	m.sentAt = now
 	if !m.hasCount() {
 		m.start.Sent(now, m.load.InFlight())
 	}

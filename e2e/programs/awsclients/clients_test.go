@@ -39,13 +39,14 @@ func (s server) Do(req *http.Request) (*http.Response, error) {
 	return w.Result(), req.Context().Err()
 }
 
+var testCredentials = aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+	return aws.Credentials{AccessKeyID: "AKIDTEST", SecretAccessKey: "not a secret"}, nil
+})
+
 // both runs f in virtual time with a stock config, and then with a wrapped one.
 func both[T any](t *testing.T, f func(t *testing.T, config func(server) aws.Config) T) (stock, wrapped T) {
 	config := func(s server) aws.Config {
-		credentials := aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
-			return aws.Credentials{AccessKeyID: "AKIDTEST", SecretAccessKey: "not a secret"}, nil
-		})
-		return aws.Config{Region: "us-east-1", Credentials: credentials, HTTPClient: s, BaseEndpoint: aws.String("http://127.0.0.1")}
+		return aws.Config{Region: "us-east-1", Credentials: testCredentials, HTTPClient: s, BaseEndpoint: aws.String("http://127.0.0.1")}
 	}
 	synctest.Test(t, func(t *testing.T) { stock = f(t, config) })
 	synctest.Test(t, func(t *testing.T) {
@@ -149,8 +150,8 @@ func TestOneHotKeySlowsNoOther(t *testing.T) {
 	}
 }
 
-// Route 53 allows an account five requests a second over all operations, and then
-// answers 400 Throttling. See "Quotas" in its developer guide.
+// Route 53 has one bucket for all of an account's operations, and answers 400
+// Throttling when it is empty. The rate is the one that it long had.
 func TestOneLimitForAllOperationsIsFound(t *testing.T) {
 	type result struct {
 		Failed, Throttled int64
@@ -184,8 +185,8 @@ func TestOneLimitForAllOperationsIsFound(t *testing.T) {
 		})
 		return result{failed, throttled.Load(), time.Since(start)}
 	})
-	if stock.Failed == 0 || wrapped.Failed > 0 || wrapped.Took > 240*time.Second {
-		t.Error("want the stock client to fail, and the wrapped one to fail nothing in about the 200 s that the limit needs")
+	if stock.Failed == 0 || wrapped.Failed > 0 || wrapped.Took > 219*time.Second || wrapped.Throttled > 150 {
+		t.Error("want the stock client to fail, and the wrapped one to fail nothing in about the 200 s that the limit needs, and with few throttles")
 	}
 }
 
