@@ -60,7 +60,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if t.mayNest {
 		e.Next = wire.Marking(t.next, t)
 	}
-	e.Next = observeWaste(e.Pacer, req, d, e.Next)
+	observeWaste(&e, req)
 	// What a stream gets comes from beyond the apiserver, and client-go retries it itself.
 	if d.Limit != headway.Unlimited {
 		e.Judge = kubeapi.Judge

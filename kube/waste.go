@@ -14,6 +14,7 @@ import (
 	"github.com/headway/headway/internal/observe"
 	"github.com/headway/headway/internal/observe/callsite"
 	"github.com/headway/headway/internal/observe/waste"
+	"github.com/headway/headway/internal/wire"
 	"github.com/headway/headway/kube/internal/hotloop"
 	"github.com/headway/headway/kube/internal/objectmeta"
 	"github.com/headway/headway/kube/internal/versions"
@@ -39,30 +40,36 @@ type inspector struct {
 	caller waste.Caller
 }
 
-// observeWaste puts an inspector in front of next, and marks d if it is a write in a hot loop.
+// observeWaste puts an inspector on the exchange's way to the server, and marks its Request
+// if that is a write in a hot loop.
 //
 // It leaves out a leader's lease, whose reads and conflicts are how an election
 // works, and a dry run, which is meant to change nothing.
-func observeWaste(pacer *headway.Pacer, req *http.Request, d *headway.Request, next http.RoundTripper) http.RoundTripper {
+func observeWaste(exchange *wire.Exchange, req *http.Request) {
+	d := &exchange.Request
 	if d.Limit == headway.Unlimited && !kubeapi.Watches(d) || d.Role == headway.Leader || d.Resource == kubeapi.Discovery || d.Resource == kubeapi.NonResource {
-		return next
+		return
 	}
 	if _, dryRun := kubepath.Param(req.URL.RawQuery, "dryRun"); dryRun {
-		return next
+		return
 	}
-	e := (*engine.Engine)(pacer)
-	i := &inspector{next: next, engine: e, memory: engine.Attached[objectMemory](e), d: d}
+	e := (*engine.Engine)(exchange.Pacer)
+	i := &inspector{next: exchange.Next, engine: e, memory: engine.Attached[objectMemory](e), d: d}
 	i.key.Resource = maphash.Comparable(nameSeed, [...]string{d.Host, d.Group, d.Resource})
 	i.caller.Program, _, _ = strings.Cut(req.UserAgent(), "/")
+	exchange.Next = i
 	if d.Name == "" {
-		return i
+		return
 	}
 	i.key, i.caller.Stack = i.keyOf(d.Namespace, d.Name), e.CallStack()
+	// Walking the stack is the slowest step of a request's path, so the engine gets this one.
+	choices := engine.ChoicesOf(req.Context())
+	choices.Stack = i.caller.Stack
+	exchange.Context = choices.In(req.Context())
 	// A Node's status is reported if it loops, but is never held: it keeps the Node alive.
 	if i.rewrites() && d.Class != headway.Critical && i.memory.loops.Holds(time.Now(), i.key, i.caller.Stack) {
 		d.Loop = i.key.Object
 	}
-	return i
 }
 
 // keyOf returns the key of an object of the request's resource.

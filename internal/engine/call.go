@@ -8,7 +8,6 @@ import (
 	"github.com/headway/headway/internal/admit"
 	"github.com/headway/headway/internal/limit"
 	"github.com/headway/headway/internal/observe"
-	"github.com/headway/headway/internal/observe/callsite"
 	"github.com/headway/headway/internal/policy"
 )
 
@@ -29,7 +28,6 @@ type call struct {
 	ctx      context.Context
 	req      Request
 	choices  Choices
-	stack    *callsite.Stack
 	deadline time.Time // the context's, or zero
 
 	// Where the policy sends it.

@@ -1,6 +1,10 @@
 package engine
 
-import "context"
+import (
+	"context"
+
+	"github.com/headway/headway/internal/observe/callsite"
+)
 
 // Choices are what a caller has put into its context. They are kept under one key, so
 // that a request walks its context once.
@@ -10,6 +14,8 @@ type Choices struct {
 	// Key is that of latest-wins writes, if Supersede is set.
 	Key                 string
 	Supersede, FailFast bool
+	// Stack is the call's, if its adapter has already captured it.
+	Stack *callsite.Stack
 }
 
 type choicesKey struct{}

@@ -17,7 +17,9 @@ func (e *Engine) Do(ctx context.Context, req *Request, send func(Attempt) Answer
 		e.onRequest()
 	}
 	c := newCall(ctx, req, e.options.Tracer != nil)
-	c.stack = e.stacks.Capture()
+	if c.choices.Stack == nil {
+		c.choices.Stack = e.stacks.Capture()
+	}
 	defer e.leave(c)
 	e.enter(c)
 	for {

@@ -12,7 +12,7 @@ import (
 // note tells the observers what happened to a call. It fills in what all events share.
 func (e *Engine) note(now time.Time, c *call, event observe.Event) {
 	event.At, event.Operation, event.Class, event.Attempts = now, c.op.totals, c.flow.Class, c.attempts
-	event.Shadow, event.Leader, event.Stack = c.req.Shadow, c.req.Role == Leader, c.stack
+	event.Shadow, event.Leader, event.Stack = c.req.Shadow, c.req.Role == Leader, c.choices.Stack
 	event.Waiting, event.InFlight = e.waiting, c.host.main.seats.InFlight()
 	if history := &e.observers.History; history.Due(now) {
 		history.Advance(now, e.load())

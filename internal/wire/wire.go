@@ -4,6 +4,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,8 @@ type Exchange struct {
 	Request headway.Request
 	// Peek, if set, picks further responses whose body the Judge needs to see.
 	Peek func(*http.Response) bool
+	// Context, if set, is what the Pacer gets. It must be derived from the request's.
+	Context context.Context
 	// HoldBody keeps the seat while the body of a successful response streams.
 	HoldBody bool
 	// HoldUntil, for a body with no end, keeps the seat only until the caller has
@@ -66,7 +69,7 @@ func (e *Exchange) Do(req *http.Request) Result {
 		cancel context.CancelFunc // of the timeout
 	)
 	ctx := req.Context()
-	err := e.Pacer.Do(ctx, e.Request, func(attempt headway.Attempt) headway.Answer {
+	err := e.Pacer.Do(cmp.Or(e.Context, ctx), e.Request, func(attempt headway.Attempt) headway.Answer {
 		discard(result.Response)
 		result = Result{Waited: attempt.Waited, Ordered: attempt.Ordered}
 		if !sent && !attempt.Deadline.IsZero() {
