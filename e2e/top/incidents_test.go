@@ -176,7 +176,7 @@ func topsAreNoLoad(s site) {
 	for range 8 {
 		tops.Go(func() {
 			out, err := s.run(s.Tenant(1), "", headway, "top", "--for", "4s", "--output", "json")
-			if err != nil || strings.Contains(out, "tenant-1") || strings.Contains(out, "level-full") {
+			if err != nil || strings.Contains(out, "tenant-1") || strings.Contains(out, `"culprit"`) {
 				s.Errorf("the error is %v, and the report %s", err, out)
 			}
 		})
