@@ -110,6 +110,7 @@ func starveManager(t *testing.T, mgr manager.Manager, ns string) (lost <-chan st
 	ctx, stop := context.WithCancel(t.Context())
 	go func() {
 		defer close(ended)
+		defer stop() // or a read would wait for ever for its informer
 		if err := mgr.Start(ctx); err != nil && err.Error() != "leader election lost" {
 			t.Errorf("the manager ended with: %v", err)
 		}

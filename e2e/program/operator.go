@@ -93,6 +93,7 @@ func (o *Operator) Run(ctx context.Context, mgr manager.Manager) error {
 	if o.Wrapped {
 		stats := o.pacer.Stats()
 		traffic.Reported, traffic.MostWaste = sumWaste(stats), mostWaste(stats)
+		traffic.Loops = int(stats.LoopsFound)
 		if o.Trace > 0 {
 			trace.Waits(os.Stderr, stats)
 		}

@@ -58,6 +58,8 @@ type Traffic struct {
 	// ForetoldByWatch counts those of the tap's other conflicts for which a watch,
 	// which Headway doesn't read, had brought a newer version.
 	ForetoldByWatch int `json:"foretoldByWatch,omitzero"`
+	// Loops counts the hot loops that Headway found, and slowed.
+	Loops int `json:"loops,omitzero"`
 	// MostWaste has the first entries of Headway's report.
 	MostWaste []string `json:"mostWaste,omitempty"`
 }
@@ -83,6 +85,9 @@ func (t Traffic) String() string {
 	s += fmt.Sprintf("\n  waste on the wire: %v; a watch foretold %d of the other conflicts", t.Tapped, t.ForetoldByWatch)
 	if t.Reported != (Waste{}) {
 		s += fmt.Sprintf("\n  waste reported:    %v", t.Reported)
+	}
+	if t.Loops > 0 {
+		s += fmt.Sprintf("; %d hot loops", t.Loops)
 	}
 	for _, entry := range t.MostWaste {
 		s += "\n    " + entry

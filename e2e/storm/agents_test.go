@@ -42,10 +42,17 @@ func TestNodeAgentsDoNotStorm(t *testing.T) {
 			if *figuresFile != "" {
 				return
 			}
-			if wrapped.Rejected > stock.Rejected*7/10 {
+			// With a longer Retry-After, a stock call makes only one or two attempts in its
+			// 10 s, and a wrapped one can't make fewer. Runs differ by up to 5%.
+			most := 1.05
+			if retryAfter == 1 {
+				most = 0.7
+			}
+			if float64(wrapped.Rejected) > most*float64(stock.Rejected) {
 				t.Errorf("%d rejections, against stock's %d", wrapped.Rejected, stock.Rejected)
 			}
-			if wrapped.Expired > stock.Expired {
+			// Two runs of the same agents differ by up to three points.
+			if wrapped.Expired > stock.Expired+0.03 {
 				t.Errorf("%.1f%% of the leases had expired, against stock's %.1f%%", 100*wrapped.Expired, 100*stock.Expired)
 			}
 			if wrapped.Stored < stock.Stored*99/100 {

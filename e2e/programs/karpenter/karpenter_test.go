@@ -36,6 +36,9 @@ func TestWrappedKarpenterScalesUp(t *testing.T) {
 	if wrapped.LeaseLost {
 		t.Error("the lease was lost")
 	}
+	if wrapped.Loops > 0 {
+		t.Errorf("Headway took %d objects that make progress for hot loops", wrapped.Loops)
+	}
 	if wrapped.Failed > stock.Failed {
 		t.Errorf("%d requests failed, and only %d of stock's", wrapped.Failed, stock.Failed)
 	}

@@ -39,6 +39,9 @@ func TestWrappedKueueAdmitsEveryWorkload(t *testing.T) {
 			if got.LeaseLost {
 				t.Error("the lease was lost")
 			}
+			if got.Loops > 0 {
+				t.Errorf("Headway took %d objects that make progress for hot loops", got.Loops)
+			}
 			if got.Failed > stock.Failed {
 				t.Errorf("%d requests failed, and only %d of stock's", got.Failed, stock.Failed)
 			}
