@@ -163,8 +163,13 @@ func TestANeighbourThatNeverBacksOffDoesNotStarveUs(t *testing.T) {
 			return result{share(20, 500, func(i int64) error { return get(t.Context(), c, strconv.FormatInt(i, 10)) }), time.Since(start)}
 		})
 		t.Logf("beside %v of the quota: stock %v, %d failed; wrapped %v, %d failed", neighbour, stock.took, stock.failed, wrapped.took, wrapped.failed)
-		if wrapped.failed > stock.failed || wrapped.took > stock.took*115/100 {
-			t.Error("want no more failures, and at most 1.15 times the stock time")
+		most := stock.took * 115 / 100
+		if neighbour < 1 {
+			// The counts show room for both, so we take only what it leaves: 2.5 a second.
+			most = 200 * time.Second
+		}
+		if wrapped.failed > stock.failed || wrapped.took > most {
+			t.Errorf("want no more failures, and at most %v", most)
 		}
 	}
 }

@@ -222,6 +222,22 @@ func TestANeighbourThatNeverBacksOffDoesNotStarveUs(t *testing.T) {
 	}
 }
 
+func TestATimeoutIsNotSpentInTheQueueOfAHealthyServer(t *testing.T) {
+	for name, opt := range map[string]httpclient.Option{"no options": nil, "Counted": httpclient.Counted()} {
+		synctest.Test(t, func(t *testing.T) {
+			client := &http.Client{Timeout: time.Second, Transport: paced(t, serve(func(http.ResponseWriter, *http.Request) { time.Sleep(900 * time.Millisecond) }), opt)}
+			failed, _ := job(200, 200, func(int) bool {
+				start := time.Now()
+				resp, err := client.Get(api)
+				return err == nil && resp.Body.Close() == nil && time.Since(start) < client.Timeout
+			})
+			if failed > 0 {
+				t.Errorf("%s: %d of 200 calls ran out of time", name, failed)
+			}
+		})
+	}
+}
+
 func TestATokenAddedBeneathFailsNoOtherUser(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := distant(func(w http.ResponseWriter, r *http.Request) {

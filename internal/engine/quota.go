@@ -57,6 +57,9 @@ func (h *host) learnQuotas(now time.Time, c *call, answer *Answer) {
 		if counted && !empty {
 			op.meter.Rejected(now, sent, until)
 		}
+		if op.meter.Bunched(now) {
+			c.last.retryAfter += time.Duration(h.engine.options.Chance() * float64(min(c.last.retryAfter, time.Second)))
+		}
 		h.refuseBarren(now, c, answer, until)
 	}
 	// Such a rejection says nothing about how many requests may be in flight.

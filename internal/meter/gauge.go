@@ -133,6 +133,10 @@ func (g *Gauge) follow(now time.Time, remaining float64) {
 	g.readAt = now
 }
 
+// Ignored says that requests aren't following the Gauge. Their readings then say nothing
+// about how long to wait, or about a quota that has become smaller.
+func (g *Gauge) Ignored() { g.probe, g.lowSince = horizon, time.Time{} }
+
 // Returns records when the server says that a spent quota is back.
 func (g *Gauge) Returns(at time.Time) { g.returns = at }
 

@@ -71,7 +71,7 @@ func (j job) run(seed uint64, paced bool) (took, rejected float64) {
 		}
 		rejected++
 		rate.Rejected(now, sent)
-		wait := min(chance.Float64()*math.Exp2(float64(attempts)), 20)
+		wait := min(chance.Float64()*math.Exp2(float64(attempts-1)), 20)
 		if paced {
 			wait = min(math.Exp2(float64(attempts-2)), 5) * (2 + chance.Float64()) / 3
 		}

@@ -50,7 +50,9 @@ func (m *Meter) Read(now, sent time.Time, rejected bool, reports []Report) (paus
 		}
 		if report.Metered {
 			a.read(now, sent, rejected, report)
-			if !m.Yields && !now.Before(a.contestedUntil) && a.gauge.Drained() {
+			if a.contestedAt(now) || a.doubt.stuck() {
+				a.gauge.Ignored()
+			} else if !m.Yields && a.gauge.Drained() {
 				a.contestedUntil = now.Add(contestFor)
 			}
 			empty = empty || report.Remaining < max(report.Charge, 1)
@@ -98,10 +100,18 @@ func (a *allowance) contested(now, sent time.Time, report Report) bool {
 		return false
 	}
 	// Without a count we may have emptied it ourselves, unless nothing was served.
-	if since := sent.Sub(a.until); since >= 0 && since < relapse && (report.Metered || a.servedAt.Before(a.until)) {
-		a.contestedUntil = later(a.contestedUntil, a.until.Add(contestFor))
+	if since := sent.Sub(a.until); since >= 0 && since < relapse && !a.contestedAt(now) && (report.Metered || a.servedAt.Before(a.until)) {
+		a.contestedUntil = now.Add(contestFor)
 	}
-	return now.Before(a.contestedUntil)
+	return a.contestedAt(now)
+}
+
+func (a *allowance) contestedAt(now time.Time) bool { return now.Before(a.contestedUntil) }
+
+// Bunched reports whether a contest has only just begun. The calls that it let go are
+// then rejected together, and would come back together to find one token between them.
+func (m *Meter) Bunched(now time.Time) bool {
+	return slices.ContainsFunc(m.drawsOn, func(a *allowance) bool { return a.contestedUntil.Sub(now) > contestFor-relapse/2 })
 }
 
 func (a *allowance) pause(now, until time.Time) Pause {

@@ -6,6 +6,10 @@ import (
 	"time"
 )
 
+// A slow start takes at most one part in startShare of a call's time. It rests on no
+// evidence, and the call may need all of the rest.
+const startShare = 20
+
 // A Load counts one operation's requests in flight.
 type Load interface{ InFlight() int }
 
@@ -83,11 +87,15 @@ func (m *Meter) Operation() string { return m.operation }
 func (m *Meter) Opens(since, deadline time.Time) time.Time {
 	at := m.rateOpens()
 	if !m.hasCount() {
-		at = later(at, m.start.Opens(m.load.InFlight()))
+		start := m.start.Opens(m.load.InFlight())
+		if latest := since.Add(deadline.Sub(since) / startShare); !deadline.IsZero() && start.After(latest) {
+			start = latest
+		}
+		at = later(at, start)
 	}
 	for _, a := range m.drawsOn {
 		at = later(at, a.until)
-		if a.doubt.stuck() || m.sentAt.Before(a.contestedUntil) {
+		if a.doubt.stuck() || a.contestedAt(m.sentAt) {
 			continue
 		}
 		low, reset := a.gauge.Opens(), a.countdown.Opens()

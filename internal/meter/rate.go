@@ -26,18 +26,21 @@ const (
 const (
 	// A probe sends probeFactor requests for each that is served. Beside a neighbour
 	// that sends N of a quota's R a second, a factor of k gets R - N/k through.
-	probeFactor = 1.7
+	probeFactor = 2
 	// competeFactor is about what the SDKs' own retries send when they have many workers.
 	competeFactor = 6
 	// step is how much a served request raises the rate. A rejection lowers it by as
 	// much as balances that at the factor.
 	step = 1.1
 	// A probe ends after probeServed successes or probeRejected rejections. Each
-	// contest in a row lasts three times as long as the last, up to maxContests of them.
+	// contest in a row lasts longer times as long as the last, up to maxContests of them.
 	probeServed, probeRejected = 8, 16
-	maxContests                = 4
+	longer, maxContests        = 5, 3
 	// A probe lasts for this many round trips, since each blurs its measurement.
 	probeTrips = 6
+	// A short probe may miss a neighbour by chance, so it is repeated after this many
+	// successes, and then ever more rarely.
+	reprobeServed = 300
 	// outageAfter is how many rejections in a row show that nothing gets through.
 	outageAfter = 16
 )
@@ -70,7 +73,7 @@ const (
 	outgrown = 30
 	// A neighbour is taking what we leave if a measurement falls to this part of the
 	// best. A Rate that yields waits until it has lost half.
-	lostShare, yieldedShare = 0.85, 0.5
+	lostShare, yieldedShare = 0.9, 0.5
 )
 
 // A phase is what a Rate is doing.
@@ -115,7 +118,9 @@ type Rate struct {
 	// bucket overflows while we send too slowly, so the refill may be higher still,
 	// and this cycle starts at the measured rate and not under it.
 	rising         bool
-	contests, cuts int // in a row
+	contests, cuts int     // in a row
+	paced          float64 // requests served while pacing, since the last of the reprobes
+	reprobes       int
 
 	since            time.Time     // the start of the phase or cycle
 	served, rejected float64       // of the requests sent since then
@@ -152,9 +157,12 @@ func (r *Rate) PerSecond(now time.Time) float64 {
 	return 0
 }
 
-// pushes reports whether it sends more than gets through on purpose, and some does.
+// pushes reports whether it is finding out what gets through, and some does.
 func (r *Rate) pushes() bool {
-	return (r.phase == probing || r.phase == competing) && r.inARow < outageAfter/2
+	if r.phase == competing {
+		return r.inARow < outageAfter
+	}
+	return (r.phase == probing || r.phase == pacing && r.contests > 0) && r.inARow < outageAfter/2
 }
 
 // progress is 1 when a cycle is back at the measured rate.
@@ -202,7 +210,7 @@ func (r *Rate) Rejected(now, sent time.Time) {
 	r.score, r.rejectedAt = min(r.score+1, suspicious), later(r.rejectedAt, now)
 	if r.phase == unlimited {
 		if r.score >= suspicious {
-			r.contests, r.cuts, r.inARow, r.last = 0, 0, 0, now
+			r.contests, r.cuts, r.inARow, r.paced, r.reprobes, r.last = 0, 0, 0, 0, 0, now
 			r.become(now, probing, max(r.served/max(now.Sub(r.since), time.Second).Seconds(), firstRate))
 		}
 		return
@@ -211,7 +219,7 @@ func (r *Rate) Rejected(now, sent time.Time) {
 		return
 	}
 	r.rejected, r.inARow = r.rejected+1, r.inARow+1
-	switch length := math.Pow(3, float64(max(r.contests-1, 0))); {
+	switch length := math.Pow(longer, float64(max(r.contests-1, 0))); {
 	case r.phase == pacing:
 		if now.Sub(r.since) >= pacingTrips*r.trip && (r.endsEarly() || r.progress(now) >= 1) {
 			r.endCycle(now)
@@ -221,7 +229,7 @@ func (r *Rate) Rejected(now, sent time.Time) {
 		r.best, r.rising = least, false
 		r.pace(now, measured, max(measured, 1/now.Sub(r.since).Seconds()))
 	case r.phase == probing:
-		r.adjust(now, sent, -1/(probeFactor-1))
+		r.adjust(now, sent, -1.0/(probeFactor-1))
 	default:
 		r.adjust(now, sent, -1.0/(competeFactor-1))
 	}
@@ -279,6 +287,12 @@ func (r *Rate) endCycle(now time.Time) {
 	if r.served > 0 && (busy && most < share*r.best || r.cuts >= futileCuts && r.served < r.rejected*futileCuts) {
 		r.contests, r.cuts, r.best = min(r.contests+1, maxContests), 0, min(r.best, 2*most)
 		r.become(now, competing, r.leastInContest())
+		return
+	}
+	if r.paced += r.served; !r.Yields && r.paced > max(reprobeServed, r.base*longestCycle.Seconds())*float64(1+r.reprobes*r.reprobes) {
+		r.paced, r.contests = 0, 0
+		r.reprobes++
+		r.become(now, probing, probeFactor*r.base)
 		return
 	}
 	if !r.endsEarly() && r.served >= probeServed {
