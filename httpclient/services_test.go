@@ -182,7 +182,7 @@ func TestRetriesFollowTheEndOfAPause(t *testing.T) {
 // The caller retries each second, as the server asks.
 func TestANeighbourThatNeverBacksOffDoesNotStarveUs(t *testing.T) {
 	median := func(neighbour float64, wrap bool) time.Duration {
-		times := make([]time.Duration, 5)
+		times := make([]time.Duration, 9)
 		for seed := range times {
 			synctest.Test(t, func(t *testing.T) {
 				bucket, chance := rate.NewLimiter(5, 5), rand.New(rand.NewPCG(uint64(seed), 0))
@@ -223,16 +223,17 @@ func TestANeighbourThatNeverBacksOffDoesNotStarveUs(t *testing.T) {
 }
 
 func TestATimeoutIsNotSpentInTheQueueOfAHealthyServer(t *testing.T) {
-	for name, opt := range map[string]httpclient.Option{"no options": nil, "Counted": httpclient.Counted()} {
+	// A limit on requests in flight takes 150 ms to open up for 200 calls, and a slow start 50 ms.
+	for work, opt := range map[time.Duration]httpclient.Option{800 * time.Millisecond: nil, 900 * time.Millisecond: httpclient.Counted()} {
 		synctest.Test(t, func(t *testing.T) {
-			client := &http.Client{Timeout: time.Second, Transport: paced(t, serve(func(http.ResponseWriter, *http.Request) { time.Sleep(900 * time.Millisecond) }), opt)}
+			client := &http.Client{Timeout: time.Second, Transport: paced(t, serve(func(http.ResponseWriter, *http.Request) { time.Sleep(work) }), opt)}
 			failed, _ := job(200, 200, func(int) bool {
 				start := time.Now()
 				resp, err := client.Get(api)
 				return err == nil && resp.Body.Close() == nil && time.Since(start) < client.Timeout
 			})
 			if failed > 0 {
-				t.Errorf("%s: %d of 200 calls ran out of time", name, failed)
+				t.Errorf("%d of 200 calls of %v ran out of time", failed, work)
 			}
 		})
 	}

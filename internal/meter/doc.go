@@ -10,7 +10,8 @@
 //   - Nothing is known yet, and a burst could be rejected whole. See [SlowStart].
 //
 // Operations that draw on the same named quota share its pause and its count,
-// through their host's [Ledger].
+// through their host's [Ledger]. Beside a neighbour that takes whatever we leave,
+// holding back only gives it our share, so both a Rate and a Gauge then compete.
 //
 // The package is a state machine. Time is an argument, and there is no
 // goroutine, lock or I/O.

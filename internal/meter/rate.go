@@ -40,7 +40,7 @@ const (
 	probeTrips = 6
 	// A short probe may miss a neighbour by chance, so it is repeated after this many
 	// successes, and then ever more rarely.
-	reprobeServed = 300
+	reprobeServed = 500
 	// outageAfter is how many rejections in a row show that nothing gets through.
 	outageAfter = 16
 )
@@ -295,7 +295,7 @@ func (r *Rate) endCycle(now time.Time) {
 		r.become(now, probing, probeFactor*r.base)
 		return
 	}
-	if !r.endsEarly() && r.served >= probeServed {
+	if !r.endsEarly() && r.served >= probeServed && measured >= r.best {
 		r.contests = max(r.contests-1, 0)
 	}
 	measured = min(measured, r.PerSecond(now))

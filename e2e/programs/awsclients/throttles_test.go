@@ -37,7 +37,7 @@ type outcome struct {
 
 // The client has the retries of Terraform's AWS provider.
 func TestANeighbourThatNeverBacksOffDoesNotStarveUs(t *testing.T) {
-	const runs = 7
+	const runs = 11
 	for _, neighbour := range []float64{0.5, 1, 2} {
 		var stockTimes, wrappedTimes []time.Duration
 		var moreFailed int64
