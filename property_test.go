@@ -106,7 +106,11 @@ func playCalls(t *rapid.T, policy headway.Policy, calls []plannedCall, reload ti
 			served := false
 			err := p.Do(ctx, req, func(a headway.Attempt) headway.Answer {
 				mu.Lock()
-				for _, key := range []string{req.Host + req.Resource, fmt.Sprint(req.Host, plan.Ceiling)} {
+				keys := []string{req.Host + req.Resource}
+				if req.Turn != headway.Resent || a.Number > 1 { // It has had its token.
+					keys = append(keys, fmt.Sprint(req.Host, plan.Ceiling))
+				}
+				for _, key := range keys {
 					sends[key] = append(sends[key], time.Now())
 				}
 				mu.Unlock()

@@ -31,7 +31,7 @@ type Request struct {
 
 	// Class applies if neither the context nor a rule sets one.
 	Class Class
-	// Role is [Work] or [Leader].
+	// Role is [Work], [Leader] or [Heartbeat].
 	Role Role
 	// Limit says what the server limits. The default is [InFlight].
 	Limit Limit
@@ -65,6 +65,9 @@ const (
 	// Leader is a request for a leader's lease. One Critical seat is kept for these, and
 	// a rule's caps hold them only if it names their resource or group.
 	Leader = Role(engine.Leader)
+	// Heartbeat renews the lease of one of many agents, such as a node. Its back-off
+	// doesn't grow, so that the leases nearest to expiry don't get the fewest attempts.
+	Heartbeat = Role(engine.Heartbeat)
 )
 
 // A Limit says what a server limits, and so what the Pacer learns.

@@ -50,14 +50,17 @@ func NewManagerWithPacer(cfg *rest.Config, options manager.Options, pacer *headw
 		pacer = headwayenv.NewPacer(logger)
 	}
 	wrapped := kube.Wrap(cfg, kube.WithPacer(pacer), kube.KeepLimiter())
-	options.LeaderElectionConfig = leaderConfig(wrapped, &options, pacer, mode.Shadows(false))
 	paceHTTPClients(cfg, wrapped, pacer, &options.Client.HTTPClient, &options.Cache.HTTPClient)
 	addDebugPage(&options, pacer)
 	checkLock(&options, pacer, logger)
+	finishLock := paceLeaderElection(wrapped, &options, pacer, mode.Shadows(false))
 	checkConfigs := noteConfigs(wrapped, &options)
 
 	mgr, err := manager.New(wrapped, options)
 	if err != nil {
+		return nil, err
+	}
+	if err := finishLock(mgr); err != nil {
 		return nil, err
 	}
 	if err := checkConfigs(); err != nil {
@@ -67,25 +70,6 @@ func NewManagerWithPacer(cfg *rest.Config, options manager.Options, pacer *headw
 		logger.Error(err, "Headway can't register its metrics, and paces without them")
 	}
 	return mgr, nil
-}
-
-// leaderConfig returns the config for leader election, or nil for the manager's own.
-// Leader election makes its own clients, so only a RateLimiter can be shared with it.
-func leaderConfig(wrapped *rest.Config, options *manager.Options, pacer *headway.Pacer, shadow bool) *rest.Config {
-	cfg := options.LeaderElectionConfig
-	if cfg == nil {
-		// A manager that has a LeaderElectionConfig writes to its scheme, so it gets one only if needed.
-		if !options.LeaderElection || wrapped.RateLimiter == nil || shadow {
-			return nil
-		}
-		cfg = wrapped
-	}
-	if cfg.RateLimiter != nil && !shadow {
-		unlimited := *cfg
-		unlimited.RateLimiter, unlimited.QPS = nil, -1
-		cfg = &unlimited
-	}
-	return kube.Wrap(cfg, kube.WithPacer(pacer), kube.KeepLimiter())
 }
 
 func loggerOf(options *manager.Options) logr.Logger {

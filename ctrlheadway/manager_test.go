@@ -22,6 +22,7 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -144,6 +145,7 @@ func TestEveryClientSharesOnePacer(t *testing.T) {
 	for name, change := range map[string]func(*fixture){
 		"one config":           func(*fixture) {},
 		"LeaderElectionConfig": func(f *fixture) { f.options.LeaderElectionConfig = rest.CopyConfig(f.cfg) },
+		"a RateLimiter":        func(f *fixture) { f.cfg.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(50, 100) },
 		"own HTTP client":      func(f *fixture) { f.options.Client.HTTPClient = &http.Client{} },
 		"already wrapped":      func(f *fixture) { f.cfg = kube.Wrap(f.cfg) },
 	} {
@@ -224,8 +226,31 @@ func TestBadVariablesAreLoggedThroughTheManager(t *testing.T) {
 	}
 }
 
-func TestLimiterSetByAHookIsLogged(t *testing.T) {
+func TestLeaderElectionLeavesASharedRateLimiterToTheRest(t *testing.T) {
+	for name, own := range map[string]bool{"one config": false, "LeaderElectionConfig": true} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.cfg.RateLimiter, f.cfg.Timeout = flowcontrol.NewFakeAlwaysRateLimiter(), time.Hour
+			f.cfg.RateLimiter = spentLimiter{f.cfg.RateLimiter}
+			if own {
+				f.options.LeaderElectionConfig = rest.CopyConfig(f.cfg)
+			}
+			mgr, _ := f.lead(t)
+			if cfg := mgr.GetConfig(); cfg.RateLimiter != f.cfg.RateLimiter || cfg.Timeout != time.Hour {
+				t.Errorf("the manager's config has %v and %v", cfg.RateLimiter, cfg.Timeout)
+			}
+		})
+	}
+}
+
+// A spentLimiter lets nothing through.
+type spentLimiter struct{ flowcontrol.RateLimiter }
+
+func (spentLimiter) Wait(context.Context) error { return context.DeadlineExceeded }
+
+func TestLimiterSetByAHookIsLoggedIfThePolicyLiftsIt(t *testing.T) {
 	f := newFixture(t)
+	must(t, f.pacer.SetPolicy(headway.Policy{ConfigQPS: headway.QPSIgnore}))
 	f.options.NewClient = func(cfg *rest.Config, options client.Options) (client.Client, error) {
 		cfg.QPS, cfg.Burst = 20, 30
 		return client.New(cfg, options)

@@ -10,8 +10,6 @@ import (
 	"k8s.io/client-go/rest"
 	clienttransport "k8s.io/client-go/transport"
 
-	"github.com/headway/headway/internal/engine"
-	"github.com/headway/headway/internal/wire"
 	"github.com/headway/headway/kube/internal/restconfig"
 )
 
@@ -25,10 +23,11 @@ type credentials struct {
 	user string
 	// cfg is nil unless the token rotates.
 	cfg *rest.Config
+	// signer attaches the present token, and sends nothing.
+	signer func() (http.RoundTripper, error)
 
-	mu     sync.Mutex
-	signer http.RoundTripper // attaches the present token, and sends nothing
-	known  []string
+	mu    sync.Mutex
+	known []string
 }
 
 func credentialsOf(cfg *rest.Config) *credentials {
@@ -44,6 +43,7 @@ func credentialsOf(cfg *rest.Config) *credentials {
 	if cfg.BearerTokenFile != "" || cfg.ExecProvider != nil || cfg.AuthProvider != nil {
 		c.cfg = restconfig.Copy(cfg)
 		c.cfg.WrapTransport = nil
+		c.signer = sync.OnceValues(func() (http.RoundTripper, error) { return rest.HTTPWrappersForConfig(c.cfg, rejecter("nothing")) })
 	}
 	if cfg.BearerTokenFile != "" && cfg.BearerToken != "" {
 		c.known = []string{"Bearer " + cfg.BearerToken}
@@ -65,29 +65,28 @@ func (c *credentials) userOf(req *http.Request) string {
 	}
 }
 
-// refresher returns what gives req a fresh token after its wait, or nil. Most requests
-// need none, since a 401 sends them round client-go again. That would break the order of
-// latest-wins writes, and can't be done with a body that is read once.
+// recognizes reports whether req has the config's own token, which [credentials.refresh]
+// may then replace. A copy of the config may have other credentials.
 //
-// A copy of the config may have other credentials, so only the config's own are replaced.
-func (c *credentials) refresher(req *http.Request) func(*http.Request) *http.Request {
-	if c.cfg == nil || c.cfg.AuthProvider != nil || wire.Replayable(req) && !engine.ChoicesOf(req.Context()).Supersede {
-		return nil
+// Asking for the present token can run a plug-in, so that is left until there is a backlog.
+func (c *credentials) recognizes(req *http.Request, backlog func() bool) bool {
+	token := req.Header.Get("Authorization")
+	if c.cfg == nil || c.cfg.AuthProvider != nil || token == "" {
+		return false
 	}
-	attached := req.Header.Get("Authorization")
-	if attached == "" || c.present(req) == "" || !c.owns(attached) {
-		return nil
+	return c.owns(token) || (c.cfg.ExecProvider == nil || backlog()) && c.present(req) == token
+}
+
+// refresh returns req with the token that the config gives now.
+func (c *credentials) refresh(req *http.Request) *http.Request {
+	token := c.present(req)
+	if token == "" || token == req.Header.Get("Authorization") {
+		return req
 	}
-	return func(req *http.Request) *http.Request {
-		token := c.present(req)
-		if token == "" || token == attached {
-			return req
-		}
-		out := *req
-		out.Header = req.Header.Clone()
-		out.Header.Set("Authorization", token)
-		return &out
-	}
+	out := *req
+	out.Header = req.Header.Clone()
+	out.Header.Set("Authorization", token)
+	return &out
 }
 
 func (c *credentials) owns(token string) bool {
@@ -98,20 +97,17 @@ func (c *credentials) owns(token string) bool {
 
 // present returns the Authorization header that the config gives now, or "".
 func (c *credentials) present(req *http.Request) string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.signer == nil {
-		signer, err := rest.HTTPWrappersForConfig(c.cfg, rejecter("no token is this"))
-		if err != nil {
-			return ""
-		}
-		c.signer = signer
+	signer, err := c.signer()
+	if err != nil {
+		return ""
 	}
-	resp, err := c.signer.RoundTrip(probeFor(req))
+	resp, err := signer.RoundTrip(probeFor(req))
 	if err != nil {
 		return ""
 	}
 	token := resp.Request.Header.Get("Authorization")
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if !slices.Contains(c.known, token) {
 		c.known = append(c.known[max(len(c.known)-knownTokens+1, 0):], token)
 	}

@@ -6,9 +6,11 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -82,4 +84,28 @@ func TestExecPluginRefreshesItsTokenAfterAWait(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestOnlyTheConfigsOwnTokenIsRefreshedAfterAWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "token")
+		must(t, os.WriteFile(path, []byte("fake-old"), 0o600))
+		var sent []string
+		cfg := newBackend(t, func(w http.ResponseWriter, r *http.Request) {
+			sent = append(sent, r.Header.Get("Authorization"))
+			serve(w, r)
+		}).config()
+		cfg.QPS, cfg.Burst, cfg.BearerTokenFile = 0.01, 1, path
+		cfg = kube.Wrap(cfg)
+		other := rest.CopyConfig(cfg)
+		other.BearerTokenFile, other.BearerToken = "", "fake-other"
+		time.AfterFunc(10*time.Second, func() { must(t, os.WriteFile(path, []byte("fake-new"), 0o600)) })
+		for _, cfg := range []*rest.Config{cfg, other} {
+			client := core(cfg)
+			together(t, 2, func() error { return get(t.Context(), client) })
+		}
+		if want := []string{"Bearer fake-old", "Bearer fake-new", "Bearer fake-other", "Bearer fake-other"}; !slices.Equal(sent, want) {
+			t.Errorf("sent %q, want %q", sent, want)
+		}
+	})
 }

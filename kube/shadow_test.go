@@ -1,9 +1,11 @@
 package kube_test
 
 import (
+	"context"
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -11,6 +13,7 @@ import (
 	"github.com/go-logr/logr/funcr"
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/headway/headway"
 	"github.com/headway/headway/kube"
@@ -100,4 +103,49 @@ func TestShadowReportsWhatItWouldHaveDone(t *testing.T) {
 			}
 		}
 	})
+}
+
+// The lease shares a clientset with bulk work, which starts after ten seconds.
+func TestShadowSaysThatTheLeaseIsAtRiskInTheStockLimiter(t *testing.T) {
+	for name, limit := range map[string]func(*rest.Config){
+		"QPS":         func(cfg *rest.Config) { cfg.QPS, cfg.Burst = 20, 30 },
+		"RateLimiter": func(cfg *rest.Config) { cfg.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(20, 30) },
+	} {
+		for shared, want := range map[bool]int{true: 1, false: 0} {
+			synctest.Test(t, func(t *testing.T) {
+				var risks, summaries atomic.Int32
+				pacer, err := headway.New(headway.Policy{}, headway.WithLogger(funcr.New(func(_, line string) {
+					if strings.Contains(line, "the lease is at risk") {
+						risks.Add(1)
+					} else if strings.Contains(line, "was used up for") {
+						summaries.Add(1)
+					}
+				}, funcr.Options{})))
+				must(t, err)
+				cfg := newBackend(t, serve).config()
+				limit(cfg)
+				cfg = kube.Wrap(cfg, kube.Shadow(), kube.WithPacer(pacer))
+				work := core(cfg)
+				leases := work
+				if !shared {
+					cfg.RateLimiter, cfg.QPS = nil, -1
+					leases = core(cfg)
+				}
+				ctx, stop := context.WithCancel(t.Context())
+				var renewals sync.WaitGroup
+				renewals.Go(func() {
+					for ; ctx.Err() == nil; time.Sleep(2 * time.Second) {
+						leases.RESTClient().Put().AbsPath("/apis/coordination.k8s.io/v1/namespaces/ns/leases/a").Body([]byte("{}")).Do(ctx)
+					}
+				})
+				time.Sleep(10 * time.Second)
+				together(t, 200, func() error { return create(t.Context(), work) })
+				stop()
+				renewals.Wait()
+				if int(risks.Load()) != want || summaries.Load() == 0 {
+					t.Errorf("%s, shared %t: %d warnings and %d summaries", name, shared, risks.Load(), summaries.Load())
+				}
+			})
+		}
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/headway/headway"
 	"github.com/headway/headway/dialect/kubeapi"
+	"github.com/headway/headway/internal/engine"
 	"github.com/headway/headway/internal/wire"
 )
 
@@ -72,7 +73,9 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if c.Shadow {
 		c.stock.saw(d)
 	} else {
-		e.Refresh = c.credentials.refresher(req)
+		if c.credentials.recognizes(req, (*engine.Engine)(c.Pacer).Busy) {
+			e.Refresh = c.credentials.refresh
+		}
 		if d.Role == headway.Leader && (d.Verb == "get" || d.Verb == "update") {
 			e.Hedge = &t.hedge // An update of a Lease names its version, so only one copy can take effect.
 		}

@@ -245,3 +245,50 @@ func TestCheck(t *testing.T) {
 		}
 	}
 }
+
+func TestWrappingACopyAgainGivesItItsOwnSettings(t *testing.T) {
+	slow := func(w http.ResponseWriter, r *http.Request) {
+		time.Sleep(10 * time.Second)
+		serve(w, r)
+	}
+	for name, tc := range map[string]struct {
+		change func(*rest.Config)
+		want   time.Duration
+	}{
+		"its QPS":   {func(c *rest.Config) { c.QPS, c.Timeout = 10, 0 }, 10400 * time.Millisecond},
+		"no limit":  {func(c *rest.Config) { c.QPS, c.Timeout = -1, time.Minute }, 10 * time.Second},
+		"a Timeout": {func(c *rest.Config) { c.Timeout *= 4 }, 14 * time.Second},
+	} {
+		for _, between := range []func(*rest.Config) *rest.Config{rest.CopyConfig, hidden} {
+			synctest.Test(t, func(t *testing.T) {
+				cfg := newBackend(t, serve, slow).config()
+				cfg.QPS, cfg.Burst, cfg.Timeout = 1, 1, 5*time.Second
+				cfg = between(kube.Wrap(cfg))
+				tc.change(cfg)
+				client := core(kube.Wrap(cfg))
+				must(t, get(t.Context(), client))
+				time.Sleep(time.Second)
+				if took := together(t, 5, func() error { return get(t.Context(), client) }); took != tc.want {
+					t.Errorf("%s: five calls took %v, want %v", name, took, tc.want)
+				}
+			})
+		}
+	}
+}
+
+func TestTimeoutIsTakenOnlyWithALimiter(t *testing.T) {
+	for name, tc := range map[string]struct {
+		qps   float32
+		opt   kube.Option
+		taken bool
+	}{
+		"no limiter": {qps: -1}, "a QPS": {qps: 20, taken: true}, "the default QPS": {taken: true},
+		"a kept QPS": {qps: 20, opt: kube.KeepLimiter()}, "a kept default": {opt: kube.KeepLimiter()},
+	} {
+		cfg := kube.Wrap(&rest.Config{QPS: tc.qps, Timeout: time.Minute}, tc.opt)
+		must(t, kube.Check(cfg))
+		if left := cfg.Timeout == time.Minute && cfg.QPS == tc.qps; left == tc.taken {
+			t.Errorf("%s: the QPS is %v and the Timeout %v", name, cfg.QPS, cfg.Timeout)
+		}
+	}
+}

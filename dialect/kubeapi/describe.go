@@ -54,9 +54,9 @@ func classify(d *headway.Request) {
 	switch {
 	case collection:
 	case d.Group == "coordination.k8s.io" && d.Resource == "leases":
-		d.Class = headway.Critical
-		if d.Namespace != "kube-node-lease" {
-			d.Role = headway.Leader
+		d.Class, d.Role = headway.Critical, headway.Leader
+		if d.Namespace == "kube-node-lease" {
+			d.Role = headway.Heartbeat
 		}
 	case d.Group == "" && d.Resource == "nodes" && d.Subresource == "status":
 		d.Class = headway.Critical

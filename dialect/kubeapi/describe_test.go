@@ -41,7 +41,7 @@ func TestDescribe(t *testing.T) {
 			Verb: "update", Group: leases, Resource: "leases", Namespace: "n", Name: "a", Class: headway.Critical, Role: headway.Leader,
 		},
 		"PUT /apis/" + leases + "/v1/namespaces/kube-node-lease/leases/a": {
-			Verb: "update", Group: leases, Resource: "leases", Namespace: "kube-node-lease", Name: "a", Class: headway.Critical,
+			Verb: "update", Group: leases, Resource: "leases", Namespace: "kube-node-lease", Name: "a", Class: headway.Critical, Role: headway.Heartbeat,
 		},
 
 		"GET /apis/" + leases + "/v1/namespaces/n/leases/a": {

@@ -82,6 +82,8 @@ type rest struct {
 	restUntil    time.Time
 	backingOff   admit.Node[*call] // in op.backingOff
 	lastChance   bool              // a retry was timed to be the last before the deadline
+	// mayHaveHappened says that an attempt failed, perhaps after the server had acted on it.
+	mayHaveHappened bool
 }
 
 func newCall(ctx context.Context, req *Request, traced bool) *call {

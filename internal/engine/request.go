@@ -38,6 +38,7 @@ type Role uint8
 const (
 	Work Role = iota
 	Leader
+	Heartbeat
 )
 
 // A Limit says what the server limits.

@@ -15,6 +15,9 @@ const (
 	defaultPatience = time.Minute
 	// A leader has seconds to renew, and needs every chance. These apply if the server names no wait.
 	leaderBackoff, leaderMaxBackoff = 250 * time.Millisecond, time.Second
+	// heartbeatBackoff follows a heartbeat's second rejection, and all later ones. Thousands
+	// of nodes that retry every second would overload the server by themselves.
+	heartbeatBackoff = 2500 * time.Millisecond
 	// longestPause keeps the way back from an outage no slower than a stock client's.
 	longestPause = time.Second
 )
@@ -67,7 +70,7 @@ func (h *host) retryOrFinish(now time.Time, c *call) {
 	if c.firstRefused.IsZero() {
 		c.firstRefused = now
 	}
-	c.notBefore = time.Time{}
+	c.notBefore, c.mayHaveHappened = time.Time{}, c.mayHaveHappened || c.last.outcome == Failed
 	if asked := min(c.last.retryAfter, retry.MaxAfter); asked > 0 {
 		c.notBefore = now.Add(asked)
 	}
@@ -86,7 +89,7 @@ func (h *host) retryOrFinish(now time.Time, c *call) {
 	case c.writes != nil && c.writes.next != nil:
 		// A newer write to the object is waiting, and takes this one's place.
 		c.writes.next.waiter.Arrival = c.waiter.Arrival
-		h.finish(now, c, ErrSuperseded)
+		h.supersede(now, c)
 		return
 	}
 	h.route(now, c) // The policy may have changed while the request was in flight.
@@ -126,7 +129,7 @@ func (h *host) restFor(now time.Time, c *call) (wait time.Duration, whyNot strin
 	}
 	// One retry near the end is a last chance. More would be a storm at the deadline.
 	if left := end.Sub(now); asked < left && !c.lastChance {
-		wait, c.lastChance = retry.Fit(asked, backoff, left, c.op.latency(), chance)
+		wait, c.lastChance = retry.Fit(asked, backoff, retry.Span{Spent: now.Sub(c.firstRefused), Left: left, Latency: c.op.latency()}, chance)
 		return wait, ""
 	}
 	switch {
@@ -162,6 +165,10 @@ func (h *host) backoff(now time.Time, c *call, asked time.Duration) time.Duratio
 	switch {
 	case c.last.outcome != Rejected && c.last.retryAfter > 0:
 		return 0 // It isn't load, so the server's word is all there is to go by.
+	case c.req.Role == Heartbeat && !c.rules.OwnBackoff && c.op.streak.Length() > 0:
+		return heartbeatBackoff
+	case c.req.Role == Heartbeat && !c.rules.OwnBackoff:
+		return initial
 	case c.last.outcome != Rejected || c.flow.Reserved:
 		// A leader's back-off starts afresh, so that earlier rejections can't delay a renewal.
 		return retry.Backoff(initial, most, level)

@@ -20,7 +20,9 @@ func (h *host) route(now time.Time, c *call) {
 	})
 	key.class = classNamed(cmp.Or(c.choices.Class, class, req.Class))
 	key.leader = req.Role == Leader && key.class == admit.Critical
-	if req.Ceiling != nil && req.Ceiling.Kind != Kept && (!c.overdue || req.Turn != BeforeTimeout) {
+	// A resent request has had its token, and an overdue one owes it.
+	paid := req.Turn == Resent && c.attempts == 0 || req.Turn == BeforeTimeout && c.overdue
+	if req.Ceiling != nil && req.Ceiling.Kind != Kept && !paid {
 		key.ceiling = req.Ceiling
 	}
 	if !c.rules.AllowLoops && !c.overdue {

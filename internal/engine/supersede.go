@@ -40,9 +40,19 @@ func (h *host) joinWrites(now time.Time, c *call) bool {
 	if old := w.current; old.waits() {
 		// Taking its place keeps a steady stream of writes from never being sent.
 		c.waiter.Arrival = old.waiter.Arrival
-		h.finish(now, old, ErrSuperseded)
+		h.supersede(now, old)
 	}
 	return true
+}
+
+// supersede ends a write that a newer one replaces. One that the server may have applied
+// gets its last answer, since ErrSuperseded says that it wasn't.
+func (h *host) supersede(now time.Time, c *call) {
+	if c.rest != nil && c.mayHaveHappened {
+		h.finish(now, c, gaveUp(now, c, "a newer write replaced it"))
+		return
+	}
+	h.finish(now, c, ErrSuperseded)
 }
 
 // leaveWrites lets the write after c go, but no sooner than the server asked of c.

@@ -89,7 +89,7 @@ type Limits struct {
 	Headroom int
 	// Spare seats come on top, for operations with nothing in flight.
 	Spare int
-	// When nothing is answered and the limit can't double, the requests in flight may be
+	// When nothing is answered, the requests in flight may be
 	// waiting for one that is held back, such as a call from the program's own webhook. A
 	// Timer then gives the next Newest turns to the newest waiters, or lets FreeSpares
 	// requests take a spare seat out of turn.
@@ -124,17 +124,16 @@ type Law struct {
 	// rejections must not limit the others.
 	capacity capacity
 	latency  Latency
-	lease    Latency
 
 	// limited holds the operations that had a known capacity when last looked at.
 	limited      []*Operation
 	lastRejected *Operation
 	retryAfter   time.Duration // of the last rejection
 	// answeredAt is the time of the last answer, and arrivals counts the requests since.
-	answeredAt time.Time
-	arrivals   int
+	answeredAt         time.Time
+	arrivals           int
 	newest, freeSpares int
-	probeAt    time.Time // when to look for the end of an outage, or zero
+	probeAt            time.Time // when to look for the end of an outage, or zero
 }
 
 // New returns a Law for an idle lane. Call Configure next.
@@ -200,7 +199,7 @@ func (l *Law) Step(e *Event) {
 	case Timed:
 		e.Operation.Latency.add(e.At.Sub(e.Ticket.Sent), e.Ticket.load)
 	case Renewed:
-		l.renewed(e)
+		l.window.renewed(e, l.settings.Target)
 	case LeaseShutOut:
 		l.leaseShutOut(e)
 	case Backlog:
@@ -226,7 +225,9 @@ func (l *Law) trace(now time.Time, part string, from, to State, seats int) {
 }
 
 func (l *Law) arrived(e *Event) {
-	l.arrivals++
+	if e.At.After(l.window.fullAt) {
+		l.arrivals++
+	}
 	l.window.arrived(e)
 	l.headroom.expire(e.At)
 	l.capacity.expire(e.At, e.InFlight)
@@ -278,12 +279,6 @@ func (l *Law) turnedAway(e *Event) {
 	e.Operation.headroom.withdraw()
 }
 
-func (l *Law) renewed(e *Event) {
-	latency := e.At.Sub(e.Ticket.Sent)
-	l.lease.add(latency, e.InFlight)
-	l.window.renewed(e, room(latency, l.lease.Unloaded(), l.settings.Target))
-}
-
 // leaseShutOut gives up seats, since this lane may hold those that the lease is denied.
 // Without it, clients that share a small server lose their leases.
 func (l *Law) leaseShutOut(e *Event) {
@@ -325,14 +320,19 @@ func (l *Law) timer(e *Event) {
 		l.widen(func(c *capacity) bool { return c.state == Outage })
 		l.planProbe(e)
 	}
-	if !l.window.timer(e, l.latency.Recent()) {
+	before, arrivals := l.window.seats, min(l.arrivals, e.InFlight)
+	if !l.window.timer(e, l.latency.Recent(), arrivals) {
 		return
 	}
 	if l.window.seats >= l.window.most {
 		l.freeSpares = e.InFlight
 	}
-	if e.At.Sub(l.answeredAt) >= max(stuckAfter, 2*l.latency.Recent()) && l.widen((*capacity).known) {
-		l.newest, l.arrivals, l.answeredAt = min(l.arrivals, e.InFlight), 0, e.At
+	stuck := e.At.Sub(l.answeredAt) >= max(stuckAfter, 2*l.latency.Recent()) && l.widen((*capacity).known)
+	if stuck {
+		l.answeredAt = e.At
+	}
+	if stuck || l.window.seats > before {
+		l.newest, l.arrivals = arrivals, 0
 	}
 }
 

@@ -11,7 +11,7 @@ const (
 	Cold State = "cold"
 	// Open means that the last answer showed room.
 	Open State = "open"
-	// Queueing means that the last answer was too slow to show room.
+	// Queueing means that the last answer showed little room or none.
 	Queueing State = "queueing"
 	// Silent means that requests wait for seats, and the server says nothing.
 	Silent State = "silent"

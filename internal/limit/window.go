@@ -13,8 +13,15 @@ const (
 	// maxStep is the most that one silence adds. It is under half of what a default
 	// apiserver queues for one client, so a step that overshoots has few rejections.
 	maxStep = 128
+	// fewRequests are too few to flood a default apiserver, which has 245 seats for them.
+	fewRequests = 245
 	// maxGain is the most that one answer adds.
 	maxGain = 8
+	// littleRoom is the room under which an answer counts as queued. Growth ends at 1.
+	littleRoom = 1.25
+	// shortJob is a backlog for which each extra round trip is a large part of the job.
+	// It takes larger steps.
+	shortJob = 512
 	// lateTimer is a delay that shows the program too busy to read its answers.
 	lateTimer = nearTrip / 4
 	// nearDeadline is a time of which the ramp to maxStep, of 0.4 s, would take 2%.
@@ -81,13 +88,20 @@ func (w *window) answered(e *Event, room float64, near bool, recent time.Duratio
 
 	// Long requests take larger steps, to grow as fast as silence would.
 	gain := min(max(float64(latency)/float64(nearTrip), 1), maxGain)
+	if e.Waiting > 0 && e.Waiting < shortJob && latency > nearTrip {
+		gain = max(gain, maxGain/2)
+	}
 	state, factor := Open, min(room, 1+gain)
 	if near {
 		factor = 1 + gain
-	} else if room < 1 {
+	} else if room < littleRoom {
 		state = Queueing
 	}
-	seats := min(w.seats+gain, float64(e.Ticket.load)*factor)
+	load := e.Ticket.load
+	if e.Waiting > 0 {
+		load = max(load, Initial) // The first requests of a burst went together.
+	}
+	seats := min(w.seats+gain, float64(load)*factor)
 
 	// A load that rises by itself, as behind a webhook that slows down, is not held back.
 	switch ahead := 2 * float64(e.InFlight); {
@@ -103,13 +117,13 @@ func (w *window) answered(e *Event, room float64, near bool, recent time.Duratio
 
 // renewed learns from a lease. If that is quick while the lane's own requests are
 // slow, they are slow for a reason of their own, and not in a queue.
-func (w *window) renewed(e *Event, room float64) {
+func (w *window) renewed(e *Event, target time.Duration) {
 	latency := max(e.At.Sub(e.Ticket.Sent), 1)
 	w.trip, w.lateLeaseAt = min(cmp.Or(w.trip, latency), latency), time.Time{}
 	if latency >= lateLease {
 		w.lateLeaseAt = e.At
 	}
-	if e.Waiting > 0 && room >= 2 {
+	if e.Waiting > 0 && latency-w.trip <= target/2 && w.state == Queueing {
 		w.become(w.state, 2*float64(e.InFlight), quick)
 	}
 }
@@ -143,15 +157,17 @@ func (w *window) patience(recent time.Duration) time.Duration {
 }
 
 // timer grows the window if the server has been silent, and reports whether it has.
-func (w *window) timer(e *Event, recent time.Duration) (silence bool) {
+// The arrivals during the silence get seats too, as those in flight may be waiting for them.
+func (w *window) timer(e *Event, recent time.Duration, arrivals int) (silence bool) {
 	if w.silentAt.IsZero() || e.At.Before(w.silentAt) {
 		return false
 	}
 	silence = e.Late <= lateTimer || e.At.Sub(w.fullAt) >= stuckAfter && e.Late < w.patience(recent)
 	if silence && e.InFlight >= int(w.seats) {
-		seats := w.seats + min(w.seats, maxStep)
-		if demand := e.InFlight + e.Waiting; demand <= maxStep && e.At.Sub(w.deadlineAt) < nearDeadline {
-			// Nothing says how long they will take, so a ramp might fail them, and they are too few to flood.
+		seats := w.seats + min(w.seats, maxStep) + float64(arrivals)
+		pressed := !w.served || e.At.Sub(w.deadlineAt) < nearDeadline
+		if demand := e.InFlight + e.Waiting; pressed && demand <= fewRequests {
+			// Nothing says how long they will take, so a ramp might fail them.
 			seats = max(seats, float64(demand))
 		}
 		w.answering = w.answering || w.state == Queueing

@@ -5,10 +5,7 @@
 // no goroutine, lock or I/O.
 package retry
 
-import (
-	"cmp"
-	"time"
-)
+import "time"
 
 // Clients that were rejected together must not come back together, so a back-off is
 // drawn from up to jitter above its floor. A wait that the server named gets only
@@ -30,7 +27,8 @@ func Backoff(initial, limit time.Duration, level int) time.Duration {
 // Wait draws the wait before a retry, given chance in [0, 1). It is never under what
 // the server asked, and over backoff only by jitter on what the server asked.
 func Wait(asked, backoff time.Duration, chance float64) time.Duration {
-	return time.Duration(max(float64(asked)*(1+askedJitter*chance), float64(backoff)/(1+jitter)*(1+jitter*chance)))
+	const widest = jitter / (1 + jitter)
+	return max(asked+time.Duration(float64(asked)*askedJitter*chance), backoff-time.Duration(float64(backoff)*widest*(1-chance)))
 }
 
 // Early returns a wait that leaves at least half of the spare time for the request.
@@ -38,26 +36,37 @@ func Early(asked, left time.Duration, chance float64) time.Duration {
 	return asked + time.Duration(float64(left-asked)*(1+chance)/4)
 }
 
-// Fit is Wait for a request that has a deadline. It never fails one that a stock client,
-// which retries each time the server allows, would have saved. Without a back-off it adds
-// no jitter. With one, if no further attempt would fit into the time left, the wait is as
-// long as can still finish, and last is true. latency is 0 if unknown, and asked must be
-// under left.
-func Fit(asked, backoff, left, latency time.Duration, chance float64) (wait time.Duration, last bool) {
-	if backoff <= asked {
-		return asked, false
-	}
-	wait = Wait(asked, backoff, chance)
-	spare := left - asked
-	margin := min(max(cmp.Or(2*latency, spare/4), left/25), spare/2)
-	latest := left - max(margin, 1) - time.Duration(float64(margin)*jitter*chance)
-	switch {
-	case wait >= latest && asked == 0:
+// A Span is the time that a request with a deadline has for its retries.
+type Span struct {
+	// Spent has passed since the first rejection, and Left remains.
+	Spent, Left time.Duration
+	// Latency is how long an attempt takes, or 0 if unknown.
+	Latency time.Duration
+}
+
+// Fit is Wait for a request that has a deadline, which asked must not outlast. It never
+// fails one that a stock client would have saved: no back-off skips the time of that
+// client's last attempt. last says that this is that attempt.
+func Fit(asked, backoff time.Duration, s Span, chance float64) (wait time.Duration, last bool) {
+	wait, usable := Wait(asked, backoff, chance), max(s.Left-s.Latency-1, 0)
+	if asked == 0 {
 		// The server named no time, so a stock client wouldn't have retried at all.
-		return Early(asked, left, chance), true
-	case wait >= latest, asked > 0 && latest-wait <= 2*asked:
-		return latest, true
-	default:
+		if wait >= usable-min(s.Latency, usable) {
+			return Early(0, s.Left, chance), true
+		}
 		return wait, false
 	}
+	if usable <= asked {
+		return asked, false
+	}
+	if backoff <= asked {
+		// Jitter may use a quarter of the time that the last attempt has to spare.
+		return min(wait, asked+time.Duration(float64(usable%asked)*chance/4)), false
+	}
+	// A stock client retries each time that the server allows.
+	latest := max(usable-(s.Spent%asked+usable%asked)%asked, asked)
+	if latest-wait < asked {
+		return latest, true
+	}
+	return wait, false
 }

@@ -93,9 +93,10 @@ func TestWaitIsNeverSoonerThanAskedAndStaysNearTheBackoff(t *testing.T) {
 func TestFitEndsBetweenWhatWasAskedAndTheTimeLeft(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		asked := durations(0, MaxAfter).Draw(t, "asked")
-		left, wait := durations(asked+1, math.MaxInt64).Draw(t, "left"), durations(asked, math.MaxInt64).Draw(t, "wait")
-		got, last := Fit(wait, asked, left, durations(0, time.Minute).Draw(t, "latency"), chances().Draw(t, "chance"))
-		if got < asked || got >= left || !last && got != wait {
+		left, backoff := durations(asked+1, math.MaxInt64).Draw(t, "left"), durations(0, math.MaxInt64).Draw(t, "backoff")
+		chance := chances().Draw(t, "chance")
+		got, last := Fit(asked, backoff, Span{durations(0, time.Hour).Draw(t, "spent"), left, durations(0, time.Minute).Draw(t, "latency")}, chance)
+		if wait := Wait(asked, backoff, chance); got < asked || got >= left || !last && (got > wait || backoff > asked && got != wait) {
 			t.Fatalf("got %v", got)
 		}
 	})
