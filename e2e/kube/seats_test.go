@@ -2,7 +2,6 @@ package kube_test
 
 import (
 	"context"
-	"errors"
 	"testing"
 	"time"
 
@@ -57,11 +56,12 @@ func TestTimeoutSparesTheQueue(t *testing.T) {
 				cfg.Timeout = timeout
 			}
 			result := scenario.Start(t.Context(), n, scenario.Creates(clientFor(cfg), namespace(t, c, 0))).Wait()
-			switch {
-			case !setBefore && !errors.Is(result.Err, context.DeadlineExceeded):
-				t.Errorf("got %+v, want the queue to use up a Timeout that Wrap never saw", result)
-			case setBefore && (result.Failed > 0 || result.Elapsed < timeout):
-				t.Errorf("got %+v, want no failure in a job longer than %v", result, timeout)
+			if result.Failed > 0 {
+				t.Errorf("got %+v, want no failure", result)
+			}
+			// A Timeout that Wrap never saw runs in the queue, so those calls go early.
+			if setBefore && result.Elapsed < timeout {
+				t.Errorf("got %+v, want a job longer than %v", result, timeout)
 			}
 		})
 	}
