@@ -67,6 +67,18 @@ func TestHotLoopIsLoggedOnceAndCalmed(t *testing.T) {
 	}
 }
 
+// A stock client at its default writes 59 times in 10 s.
+func TestSlowLoopWritesAtMostThreeTimesWhatStockDoes(t *testing.T) {
+	for pause := 10 * time.Millisecond; pause < 120*time.Millisecond; pause += 5 * time.Millisecond {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWriter(t, headway.Policy{})
+			if n := repeat(10*time.Second, func(int) { w.patch("a", "key", stamp()); time.Sleep(pause) }); n > 3*59 {
+				t.Errorf("with a reconcile of %v: %d writes", pause, n)
+			}
+		})
+	}
+}
+
 func TestUsefulWritesAreNeverHeld(t *testing.T) {
 	for name, step := range map[string]func(w *writer, i int){
 		"a counter":                                      func(w *writer, i int) { w.update("a", "key", strconv.Itoa(i)) },

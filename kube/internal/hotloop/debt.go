@@ -7,17 +7,18 @@ const (
 	// client-go's default QPS, and the rate that the engine holds a loop to.
 	loopRate = 5
 	// timerRate takes its place for writes of timestamps alone, until a loop is found.
-	// A heartbeat on a timer is slower than this, and a controller that triggers
-	// itself is far faster.
-	timerRate = 15
+	// It leaves alone a heartbeat on a timer of 100 ms. Any higher, and a loop on a slow
+	// server would write three times what a stock client does before it is found.
+	timerRate = 11
 	// burst is the debt at which an object is in a hot loop.
 	burst = 50
 	// suspicion is the debt from which others' writes to an object are looked for.
 	suspicion = 3
 
 	// spreadStreak is how many futile writes in a row an object needs, for the next
-	// ones to count against their call site. spreadBurst is the site's limit.
+	// ones to count against their call site. The others are the site's rate and limit.
 	spreadStreak = 5
+	spreadRate   = 20
 	spreadBurst  = 4 * burst
 )
 

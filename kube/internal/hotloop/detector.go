@@ -226,7 +226,7 @@ func (d *Detector) spread(now time.Time, w *Write, o *object) *site {
 		s = &site{}
 		d.sites[key] = s
 	}
-	s.debt.drain(now, timerRate)
+	s.debt.drain(now, spreadRate)
 	// A few objects that are written fast reach their own limit first, and are named.
 	if w.Key != s.last {
 		s.debt.add(1, spreadBurst)
