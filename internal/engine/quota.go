@@ -57,8 +57,8 @@ func (h *host) learnQuotas(now time.Time, c *call, answer *Answer) {
 		if counted && !empty {
 			op.meter.Rejected(now, sent, until)
 		}
-		if op.meter.Bunched(now) {
-			c.last.retryAfter += time.Duration(h.engine.options.Chance() * float64(min(c.last.retryAfter, time.Second)))
+		if spread := min(c.last.retryAfter, time.Second, h.patience(c)-c.last.retryAfter); spread > 0 && op.meter.Bunched(now) {
+			c.last.retryAfter += time.Duration(h.engine.options.Chance() * float64(spread))
 		}
 		h.refuseBarren(now, c, answer, until)
 	}

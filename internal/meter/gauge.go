@@ -108,7 +108,7 @@ func (g *Gauge) watchReserve(r Reading) {
 // Drained reports whether a neighbour takes the whole refill, and the reserve too. To
 // hold back would then leave us nothing, and save nothing for Critical requests.
 func (g *Gauge) Drained() bool {
-	return g.takenAt.Equal(g.readAt) && g.reported <= g.reserve()/2 && g.readAt.Sub(g.refilledAt) < 2*maxProbe
+	return g.known && g.takenAt.Equal(g.readAt) && g.reported <= g.reserve()/2 && g.readAt.Sub(g.refilledAt) < 2*maxProbe
 }
 
 // follow compares a reading with the one before.
