@@ -100,7 +100,7 @@ func (d *diagnosis) offersLibrary(throttled group) bool {
 	return d.inGo(throttled) && !throttled.anyLine(message.FromTerraform) && !usesHeadway(throttled)
 }
 
-func usesHeadway(throttled group) bool { return throttled.say("headway: ", "headway held") }
+func usesHeadway(throttled group) bool { return throttled.say("headway: ") }
 
 func httpClientFix() Fix {
 	return headwayFix("the `httpclient` package learns the rate that an HTTP API accepts, from a 429 or from the 403 of Google or GitHub.")

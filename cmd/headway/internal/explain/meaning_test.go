@@ -168,7 +168,6 @@ func TestAdviceFitsTheLimit(t *testing.T) {
 		{"  File \"/app/site-packages/botocore/client.py\", line 9\nValueError: the call was throttled", explain.CloudThrottle, "throttled by AWS", nil},
 		{"store.errors.Forbidden: 403: no access to the table", explain.None, "No sign of", []string{"no log lines"}},
 		{"operation error Glue: GetTable, api error ThrottlingException: Rate exceeded", explain.CloudThrottle, "Glue GetTable", []string{proxy}},
-		{`"Headway held requests back" host="route53.amazonaws.com" rejectedByServer=3`, explain.CloudThrottle, "throttled by AWS", []string{proxy, "apiserver"}},
 		{`Get "https://api.example.com/v2/zones": headway: the server rejected 5 attempts to GET /v2/zones in 31s: 429 Too Many Requests`, explain.APIThrottle, "throttled by api.example.com", []string{"flow control", proxy}},
 		{"status 429: too many outstanding requests", explain.APIThrottle, "in progress at once", []string{proxy}},
 		{"WARN rate limited, retrying in 5s", explain.APIThrottle, "slow, but nothing failed", []string{"apiserver isn't involved"}},

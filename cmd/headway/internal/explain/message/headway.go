@@ -56,10 +56,6 @@ func (l *line) summary() Event {
 		if e.Kind, e.Detail = HeldAfter429, Overload; count("gaveUp") > 0 {
 			e.Detail = GaveUp
 		}
-		host := line{text: field(l.text, "host"), finder: l.finder}
-		if cloud := host.hint(hintCloud); cloud != nil && !isAPIServer(host.text) {
-			return Event{Kind: CloudThrottled, Detail: cloud.owner}
-		}
 	case l.contains("shadow mode"):
 		e.Kind = WouldHold
 	case count("gaveUp")+count("shed") > 0:
