@@ -46,7 +46,12 @@ func (p *Proxy) apiOf(req *http.Request, head []byte) api {
 		if !ok {
 			d = headway.Request{Host: host, Verb: "other", Limit: headway.PerSecondPerHost}
 		}
-		judge := func(resp *http.Response, head []byte) headway.Answer { return arm.Judge(&d, resp, head) }
+		p.longPauses.scope(&d)
+		judge := func(resp *http.Response, head []byte) headway.Answer {
+			answer := arm.Judge(&d, resp, head)
+			p.longPauses.note(&d, answer)
+			return answer
+		}
 		return api{request: d, reads: reads, needsBody: failed, judge: judge, throttle: arm.Throttle}
 	}
 	d := p.plain.Describe(req)

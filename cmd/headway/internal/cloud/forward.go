@@ -3,6 +3,7 @@ package cloud
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httputil"
 	"strings"
@@ -53,5 +54,6 @@ func keepAsSigned(pr *httputil.ProxyRequest, scheme string, a address) {
 
 // isOurConnection picks the errors of connecting. Others may quote a request or an answer.
 func isOurConnection(err error) bool {
-	return errors.As(err, &handshakeError{}) || errors.As(err, &proxyRefusal{})
+	var op *net.OpError
+	return errors.As(err, &handshakeError{}) || errors.As(err, &proxyRefusal{}) || errors.As(err, &op) && op.Op == "dial"
 }

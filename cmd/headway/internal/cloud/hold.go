@@ -154,7 +154,7 @@ func (c *call) timeToClear() time.Duration {
 				continue
 			}
 			wait = max(wait, time.Until(op.PausedUntil))
-			for _, q := range quotasOf(op) {
+			for _, q := range op.Quotas {
 				if q.PerSecond > 0 {
 					wait = max(wait, min(time.Duration(float64(op.Waiting)/q.PerSecond*float64(time.Second)), longestGuess))
 				}

@@ -334,6 +334,25 @@ func TestALongPauseIsPassedOnWithWhatIsLeftOfIt(t *testing.T) {
 	})
 }
 
+func TestOneRegionsLongPauseDoesNotFailAnothersCalls(t *testing.T) {
+	serve := func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/g") {
+			w.Header().Set("Retry-After", "1200")
+			w.Header().Set("X-Ms-Ratelimit-Remaining-Subscription-Reads", "0")
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+	}
+	inVirtualTime(t, 0, serve, func(t *testing.T, p *Proxy) {
+		try(p, armCall(http.MethodGet, "t"), 0)
+		time.Sleep(15 * time.Minute)
+		elsewhere := armCall(http.MethodGet, "t")
+		elsewhere.URL.Path += "-elsewhere"
+		if got := try(p, elsewhere, 0); got.status != http.StatusOK {
+			t.Errorf("a call in another resource group got %d", got.status)
+		}
+	})
+}
+
 func TestAClientsTimeoutIsLearned(t *testing.T) {
 	inVirtualTime(t, 0.5, nothing, func(t *testing.T, p *Proxy) {
 		var (

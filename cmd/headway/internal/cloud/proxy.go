@@ -59,12 +59,13 @@ type Proxy struct {
 	close        context.CancelFunc
 	failed       chan error
 
-	trials   memory[address, trial]
-	clients  clientTrust
-	patience patience
-	resends  resends
-	refused  memory[credential, time.Time] // when a server first refused each
-	usage    usage
+	trials     memory[address, trial]
+	clients    clientTrust
+	patience   patience
+	resends    resends
+	longPauses longPauses
+	refused    memory[credential, time.Time] // when a server first refused each
+	usage      usage
 
 	calls, tunnels atomic.Int64 // in progress
 }
@@ -115,6 +116,9 @@ func newProxy(opts Options, addr net.Addr) (p *Proxy, err error) {
 	}
 	if p.upstream, err = newUpstream(getenv, trust.roots()); err != nil {
 		return nil, err
+	}
+	if lower, upper := getenv("https_proxy"), getenv("HTTPS_PROXY"); lower != "" && upper != "" && lower != upper {
+		p.notices.once("warning: https_proxy and HTTPS_PROXY differ, and every call now follows https_proxy")
 	}
 	if via := p.upstream.via; via != nil && via.Host == addr.String() {
 		return nil, errors.New("HTTPS_PROXY names this proxy's own address: start it from a shell that hasn't sourced its variables")

@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"context"
 	"crypto/tls"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net"
@@ -247,6 +248,38 @@ func TestTheUsersProxyDecides(t *testing.T) {
 		t.Errorf("got %d and %q, want a 502 and no password", status, w.said())
 	}
 	w.wantNotice("answered 407")
+}
+
+func TestEachKindOfUsersProxyIsFollowed(t *testing.T) {
+	w := newWorld(t, hello)
+	target := w.server.Listener.Addr().String()
+	secure := httptest.NewTLSServer(http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) {
+		tunnel(t.Context(), must(accept(rw)), must(net.Dial("tcp", target)))
+	}))
+	t.Cleanup(secure.Close)
+	w.env["NODE_EXTRA_CA_CERTS"] = writeFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})))
+
+	socks := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer socks.Close()
+	go func() {
+		for conn, err := socks.Accept(); err == nil; conn, err = socks.Accept() {
+			for _, reply := range []string{"\x05\x00", "\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00"} { // no login; connected
+				must(conn.Read(make([]byte, 512)))
+				fmt.Fprint(conn, reply)
+			}
+			go tunnel(t.Context(), conn, must(net.Dial("tcp", target)))
+		}
+	}()
+
+	bare := strings.TrimPrefix(w.env["HTTPS_PROXY"], "http://")
+	delete(w.env, "HTTPS_PROXY")
+	for name, value := range map[string]string{"HTTPS_PROXY": secure.URL, "https_proxy": " " + bare, "ALL_PROXY": "socks5h://" + socks.Addr().String()} {
+		w.env[name] = value
+		if p := w.start(); !opened(t, w.transport(p), ec2Host) || opened(t, w.transport(p), stsHost) {
+			t.Errorf("%s: want one host opened and the other tunnelled", name)
+		}
+		delete(w.env, name)
+	}
 }
 
 func TestLoopbackIsReachedDirectly(t *testing.T) {

@@ -22,11 +22,35 @@ const (
 	maxCounted = 1024
 	// maxNamed bounds the names in one line of the summary.
 	maxNamed = 5
+	// shortestMeasurement keeps a first burst from being taken for a rate.
+	shortestMeasurement = 3 * time.Second
 )
 
 type operation struct{ host, name string }
 
 type quota struct{ host, name string }
+
+type quotaUsage struct {
+	operations map[string]bool
+	learned    float64 // a second, from throttles
+	// A quota that reports its count is paced with no rate. Its rate is then that of the
+	// calls that passed while it held others back.
+	heldFor time.Duration
+	passed  uint64
+	// At the last sample.
+	calls uint64
+	holds bool
+}
+
+func (q *quotaUsage) rate() string {
+	switch {
+	case q.learned > 0:
+		return "about " + twoDigits(q.learned) + "/s"
+	case q.heldFor >= shortestMeasurement:
+		return "about " + twoDigits(float64(q.passed)/q.heldFor.Seconds()) + "/s"
+	}
+	return "no rate learned"
+}
 
 // usage is what the summary is made from. The zero value is ready.
 type usage struct {
@@ -39,8 +63,7 @@ type usage struct {
 	operations map[operation]uint64
 	tunnels    map[string]uint64
 	// The Pacer forgets an idle host, so what it has learned is copied here as calls end.
-	rates     map[quota]float64
-	users     map[quota]map[string]bool
+	quotas    map[quota]*quotaUsage
 	sampledAt time.Time
 }
 
@@ -71,31 +94,44 @@ func (u *usage) called(d *headway.Request, pacer *headway.Pacer) {
 }
 
 func (u *usage) sampleLocked(stats headway.Stats) {
-	if u.sampledAt = time.Now(); u.rates == nil {
-		u.rates, u.users = map[quota]float64{}, map[quota]map[string]bool{}
-	}
+	holding := map[quota]bool{}
 	for _, lane := range stats.Lanes {
 		for _, op := range lane.Operations {
 			if u.operations[operation{lane.Host, op.Name}] == 0 {
 				continue // It is Kubernetes's.
 			}
-			for _, drawn := range quotasOf(op) {
-				q := quota{lane.Host, drawn.Name}
-				if u.users[q] == nil {
-					u.users[q] = map[string]bool{}
-				}
-				u.users[q][op.Name], u.rates[q] = true, cmp.Or(drawn.PerSecond, u.rates[q])
+			for _, drawn := range op.Quotas {
+				key := quota{lane.Host, drawn.Name}
+				q := u.quotaLocked(key)
+				q.operations[op.Name], q.learned = true, cmp.Or(drawn.PerSecond, q.learned)
+				holding[key] = holding[key] || op.Waiting > 0 && op.Cause.Kind == "quota"
 			}
 		}
 	}
+	now := time.Now()
+	for key, q := range u.quotas {
+		var calls uint64
+		for name := range q.operations {
+			calls += u.operations[operation{key.host, name}]
+		}
+		holds := holding[key]
+		if holds && q.holds {
+			q.heldFor, q.passed = q.heldFor+now.Sub(u.sampledAt), q.passed+calls-q.calls
+		}
+		q.calls, q.holds = calls, holds
+	}
+	u.sampledAt = now
 }
 
-type quotaStats struct {
-	Name      string
-	PerSecond float64
+func (u *usage) quotaLocked(key quota) *quotaUsage {
+	if u.quotas == nil {
+		u.quotas = map[quota]*quotaUsage{}
+	}
+	if u.quotas[key] == nil {
+		u.quotas[key] = &quotaUsage{operations: map[string]bool{}}
+	}
+	return u.quotas[key]
 }
-
-func quotasOf(headway.OperationStats) []quotaStats { return nil }
 
 // Requests returns how many calls to opened hosts have ended.
 func (p *Proxy) Requests() uint64 { return p.usage.calls.Load() }
@@ -111,17 +147,13 @@ func (p *Proxy) Summary() (lines []string) {
 
 	unlimited := maps.Clone(u.operations)
 	byName := func(a, b quota) int { return cmp.Or(cmp.Compare(a.host, b.host), cmp.Compare(a.name, b.name)) }
-	for _, q := range slices.SortedFunc(maps.Keys(u.users), byName) {
+	for _, q := range slices.SortedFunc(maps.Keys(u.quotas), byName) {
 		calls := map[string]uint64{}
-		for name := range u.users[q] {
+		for name := range u.quotas[q].operations {
 			calls[name] = u.operations[operation{q.host, name}]
 			delete(unlimited, operation{q.host, name})
 		}
-		rate := "no rate learned"
-		if u.rates[q] > 0 {
-			rate = "about " + twoDigits(u.rates[q]) + "/s"
-		}
-		line("quota %q of %s: %s, used by %s", q.name, q.host, rate, busiest(calls))
+		line("quota %q of %s: %s, used by %s", shorten(q.name), q.host, u.quotas[q].rate(), busiest(calls))
 	}
 	if len(unlimited) > 0 {
 		calls := map[string]uint64{}
@@ -150,6 +182,12 @@ func twoDigits(rate float64) string {
 	return strconv.FormatFloat(rate, 'g', 2, 64)
 }
 
+// shorten takes the service off an AWS action's name, such as "RunInstances .ec2".
+func shorten(name string) string {
+	short, _, _ := strings.Cut(name, " .")
+	return short
+}
+
 // busiest lists the names with the highest counts.
 func busiest(counts map[string]uint64) string {
 	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
@@ -157,9 +195,7 @@ func busiest(counts map[string]uint64) string {
 	})
 	var parts []string
 	for _, name := range names[:min(len(names), maxNamed)] {
-		// An AWS action has no resource, so its name ends in " ." and its service.
-		short, _, _ := strings.Cut(name, " .")
-		parts = append(parts, fmt.Sprintf("%s (%s)", short, english.Number(counts[name])))
+		parts = append(parts, fmt.Sprintf("%s (%s)", shorten(name), english.Number(counts[name])))
 	}
 	if more := len(names) - maxNamed; more > 0 {
 		parts = append(parts, fmt.Sprintf("and %d more", more))

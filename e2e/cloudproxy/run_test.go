@@ -5,6 +5,7 @@ package cloudproxy
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -87,6 +88,40 @@ func TestSignInIsTunnelled(t *testing.T) {
 		`AWS_CA_BUNDLE=~/roots.pem AWS_MAX_ATTEMPTS=1 python-boto3 -c 'import boto3; print(boto3.client("sts").get_caller_identity()["Account"])'`)
 	if !strings.Contains(paced.output, "123456789012") || !strings.Contains(paced.output, "sts.us-east-1.amazonaws.com") {
 		t.Errorf("want the account, and the host among those tunnelled:\n%s", paced.output)
+	}
+}
+
+func TestTheFlagAddsOnlyProxyAndTrustVariables(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, simulator.Options{})
+	names := func(flags ...string) []string {
+		output := s.run(slices.Concat([]string{headway, "run", "--quiet"}, flags, []string{"--", "sh", "-c", "env | sort"})...).output
+		// Each run has a folder of its own.
+		return strings.Fields(regexp.MustCompile(`headway-\d+`).ReplaceAllString(output, "DIR"))
+	}
+	var changed []string
+	without := names()
+	for _, variable := range names("--cloud") {
+		if name, _, _ := strings.Cut(variable, "="); !slices.Contains(without, variable) {
+			changed = append(changed, name)
+		}
+	}
+	slices.Sort(changed)
+	if want := []string{"HTTPS_PROXY", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "https_proxy"}; !slices.Equal(changed, want) {
+		t.Errorf("the flag changed %v, want %v", changed, want)
+	}
+	s.env = append(s.env, "HEADWAY=off")
+	if !slices.Equal(names(), names("--cloud")) {
+		t.Error("the flag changed the environment under HEADWAY=off")
+	}
+}
+
+func TestAPolicyHoldsCallsAndTheWaitIsReported(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, simulator.Options{}, "python-boto3")
+	s.env = append(s.env, "HEADWAY_POLICY="+s.write("policy.yaml", "rules:\n- match: {groups: [route53]}\n  rate: 1\n  burst: 1\n"))
+	if paced := s.paced(boto3("records", 8, 8)); paced.took() < 6*time.Second || !strings.Contains(paced.output, "still holding back ListResourceRecordSets") {
+		t.Errorf("8 calls at 1 a second took %v, and the output is:\n%s", paced.took(), paced.output)
 	}
 }
 
