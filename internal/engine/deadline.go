@@ -5,6 +5,7 @@ import (
 
 	"github.com/headway/headway/internal/admit"
 	"github.com/headway/headway/internal/observe"
+	"github.com/headway/headway/internal/retry"
 )
 
 // unknownLatencyShare is the part of its time that a call may spend under a ceiling
@@ -24,6 +25,11 @@ func (h *host) mindDeadline(now time.Time, c *call) (next time.Time, moved bool)
 		c.overdue, next, moved = true, time.Time{}, true
 		h.reroute(now, c, true)
 	}
+	rests, at := h.saveLastAttempt(now, c)
+	if rests {
+		return c.restUntil, true
+	}
+	next = earlier(next, at)
 	urgency, until := urgencyOf(now, c)
 	if urgency != c.waiter.Urgency {
 		h.queue.Remove(&c.waiter)
@@ -31,6 +37,32 @@ func (h *host) mindDeadline(now time.Time, c *call) (next time.Time, moved bool)
 		h.enqueue(now, c, true)
 	}
 	return earlier(next, until), moved
+}
+
+// saveLastAttempt keeps a call from testing an outage once a rejection would leave it no
+// time to retry. It rests until a stock client's last attempt instead, or until another
+// call is served. If it doesn't rest, next is when to look again, or zero.
+func (h *host) saveLastAttempt(now time.Time, c *call) (rests bool, next time.Time) {
+	period := c.op.rejection.RetryAfter
+	if c.deadline.IsZero() || period == 0 || !c.op.streak.Stalled() || !waitsItOut(c) || c.rest != nil && c.lastChance {
+		return false, time.Time{}
+	}
+	span := retry.Span{Spent: now.Sub(stockStart(c)), Left: c.deadline.Sub(now), Latency: c.op.latency()}
+	if at := c.deadline.Add(-period - 2*span.Latency); now.Before(at) {
+		return false, at
+	}
+	wait := span.LastAttempt(period)
+	if wait <= 0 {
+		return false, time.Time{}
+	}
+	if c.rest == nil {
+		c.rest = new(rest)
+	}
+	c.restUntil, c.lastChance = now.Add(wait), true
+	h.move(now, c, resting)
+	c.backingOff.Value = c
+	c.op.backingOff.PushBack(&c.backingOff)
+	return true, time.Time{}
 }
 
 // overdueAt returns when a call stops waiting for the ceilings that yield to its

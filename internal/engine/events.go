@@ -67,9 +67,9 @@ func causeOf(now time.Time, c *call, gate admit.Gate) observe.Cause {
 	op, l := c.op, c.op.lane
 	why, gateKind := op.evidence(now, later(c.arrived, c.ticket.Sent)), c.flow.causeOfGate(gate)
 	switch {
-	case c.state == parked, c.state == resting && c.attempts == 0:
+	case c.state == parked, c.state == resting && c.attempts == 0 && c.writes != nil:
 		why.Kind = observe.EarlierWrite
-	case c.state == resting && c.last.outcome != Rejected:
+	case c.state == resting && c.attempts > 0 && c.last.outcome != Rejected:
 		why.Kind = observe.Failure
 	case c.state == resting:
 		why.Kind = cmp.Or(why.Kind, op.rejection.Kind())

@@ -129,7 +129,7 @@ func (h *host) restFor(now time.Time, c *call) (wait time.Duration, whyNot strin
 	}
 	// One retry near the end is a last chance. More would be a storm at the deadline.
 	if left := end.Sub(now); asked < left && !c.lastChance {
-		wait, c.lastChance = retry.Fit(asked, backoff, retry.Span{Spent: now.Sub(c.firstRefused), Left: left, Latency: c.op.latency()}, chance)
+		wait, c.lastChance = retry.Fit(asked, backoff, retry.Span{Spent: now.Sub(stockStart(c)), Left: left, Latency: c.op.latency()}, chance)
 		return wait, ""
 	}
 	switch {
@@ -140,6 +140,14 @@ func (h *host) restFor(now time.Time, c *call) (wait time.Duration, whyNot strin
 	default:
 		return 0, "the wait outlasts the time left"
 	}
+}
+
+// stockStart returns when a stock client would have made a call's first attempt.
+func stockStart(c *call) time.Time {
+	if ceiling := c.req.Ceiling; ceiling != nil && ceiling.Kind == Taken && c.attempts > 0 {
+		return c.arrived.Add(c.firstSent)
+	}
+	return c.arrived
 }
 
 // stockWouldGoOn reports whether a stock client would still have attempts left. Each of

@@ -38,17 +38,26 @@ func Early(asked, left time.Duration, chance float64) time.Duration {
 
 // A Span is the time that a request with a deadline has for its retries.
 type Span struct {
-	// Spent has passed since the first rejection, and Left remains.
+	// Spent has passed since a stock client would have made its first attempt, and Left remains.
 	Spent, Left time.Duration
 	// Latency is how long an attempt takes, or 0 if unknown.
 	Latency time.Duration
+}
+
+// usable returns the time left in which an attempt can start and still finish.
+func (s Span) usable() time.Duration { return max(s.Left-s.Latency-1, 0) }
+
+// LastAttempt returns in how long a stock client, which retries every period, would make
+// its last attempt. It is negative if that is past.
+func (s Span) LastAttempt(period time.Duration) time.Duration {
+	return s.usable() - (s.Spent%period+s.usable()%period)%period
 }
 
 // Fit is Wait for a request that has a deadline, which asked must not outlast. It never
 // fails one that a stock client would have saved: no back-off skips the time of that
 // client's last attempt. last says that this is that attempt.
 func Fit(asked, backoff time.Duration, s Span, chance float64) (wait time.Duration, last bool) {
-	wait, usable := Wait(asked, backoff, chance), max(s.Left-s.Latency-1, 0)
+	wait, usable := Wait(asked, backoff, chance), s.usable()
 	if asked == 0 {
 		// The server named no time, so a stock client wouldn't have retried at all.
 		if wait >= usable-min(s.Latency, usable) {
@@ -57,16 +66,16 @@ func Fit(asked, backoff time.Duration, s Span, chance float64) (wait time.Durati
 		return wait, false
 	}
 	if usable <= asked {
-		return asked, false
+		return asked, true
 	}
-	if backoff <= asked {
+	latest := max(s.LastAttempt(asked), asked)
+	switch {
+	case backoff > asked && latest-wait < asked, backoff <= asked && usable-asked < asked:
+		return latest, true
+	case backoff > asked:
+		return wait, false
+	default:
 		// Jitter may use a quarter of the time that the last attempt has to spare.
 		return min(wait, asked+time.Duration(float64(usable%asked)*chance/4)), false
 	}
-	// A stock client retries each time that the server allows.
-	latest := max(usable-(s.Spent%asked+usable%asked)%asked, asked)
-	if latest-wait < asked {
-		return latest, true
-	}
-	return wait, false
 }

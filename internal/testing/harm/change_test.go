@@ -76,7 +76,7 @@ func TestWholeServerSlowsUnderFewWorkers(t *testing.T) {
 }
 
 // The few requests that outlast an outage say nothing about the server's capacity.
-// It is a known miss on time, explained in docs/limits.md. This line only keeps it from growing.
+// It is a known miss on time, explained in docs/performance.md. This line only keeps it from growing.
 func TestOutageUnderAHeavyTail(t *testing.T) {
 	lines{time: 1.25, p99: 1.5}.compare(t, stock, outage(2300*ms, rejectAll).away(35*ms), workers(350, 24000, heavyTailed))
 }
