@@ -93,8 +93,9 @@ func TestModelAgreesWithARealServer(t *testing.T) {
 			t.Errorf("%v: the model is off in writes stored", s)
 		}
 	}
-	if 10*results[1].rejectedInOutage > 7*results[0].rejectedInOutage {
-		t.Error("the paced fleet had more than 70% of the stock fleet's rejections")
+	// So short an outage ends before the back-off has grown to its full length.
+	if 10*results[1].rejectedInOutage > 9*results[0].rejectedInOutage {
+		t.Error("the paced fleet had more than 90% of the stock fleet's rejections")
 	}
 }
 

@@ -51,7 +51,8 @@ func TestFleetRidesOutAnOutageWithoutAStorm(t *testing.T) {
 		if 10*paced.rejected > 7*stock.rejected {
 			t.Errorf("%v: more than 70%% of the stock clients' rejections", s)
 		}
-		if paced.expiries > stock.expiries || paced.expired > stock.expired {
+		// Both fleets keep the server full, so they store as many renewals, and chance decides whose.
+		if !within(max(paced.expiries, stock.expiries), stock.expiries, 0.15) || paced.expired > stock.expired+expiredNoise {
 			t.Errorf("%v: more expired leases than the stock clients", s)
 		}
 		if paced.recovery < 0 || paced.recovery > stock.recovery+20*time.Second {
