@@ -27,7 +27,7 @@ func readProfileBundles(getenv func(string) string) map[string]string {
 
 func parseProfileBundles(text string) map[string]string {
 	bundles, profile := map[string]string{}, ""
-	for line := range strings.Lines(strings.TrimPrefix(text, byteOrderMark)) {
+	for line := range strings.Lines(strings.ReplaceAll(strings.TrimPrefix(text, byteOrderMark), "\r", "\n")) {
 		line = strings.TrimSpace(line)
 		if header, ok := strings.CutPrefix(line, "["); ok {
 			header, _, _ = strings.Cut(header, "]")

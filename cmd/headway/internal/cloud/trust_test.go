@@ -72,6 +72,7 @@ func TestAnAWSConfigIsReadAsPeopleSaveIt(t *testing.T) {
 	for _, text := range []string{
 		"[default]\nca_bundle = C:\\my ca.pem\n[profile a b]\n",
 		byteOrderMark + "[ default ] # mine\r\n# ca_bundle = no\r\n\tCA_BUNDLE=\"C:\\my ca.pem\" ; why\r\n\r\n[profile  \"a b\"]\r\n[sso-session s]\r\nca_bundle = no",
+		"[default]\rca_bundle = C:\\my ca.pem\r[profile a b]\r",
 		"[profile default]\nca_bundle: C:\\my ca.pem\n[profile a b]\n;ca_bundle = no\n[default]\nregion = x",
 	} {
 		if diff := cmp.Diff(want, parseProfileBundles(text)); diff != "" {
