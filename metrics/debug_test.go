@@ -105,7 +105,7 @@ func TestHandlerAnswersOddRequests(t *testing.T) {
 func TestIncidentShowsWhoWaitsAndWhy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		page := fetch(metrics.DebugHandler(incident.Run(t)), "/").Body.String()
-		for _, want := range []string{"patch nodeclaims.karpenter.sh", "held back for", "Paused for another 36 s", "built-in default"} {
+		for _, want := range []string{"patch nodeclaims.karpenter.sh", "Held back by", "the server&#39;s rejections (Retry-After 1s", "Paused for another 36 s", "built-in default"} {
 			if !strings.Contains(page, want) {
 				t.Errorf("the page lacks %q", want)
 			}

@@ -63,7 +63,7 @@ func (r *report) judge() verdict {
 		return r.about(w, "critical-slow", fmt.Sprintf("A critical request has waited %v", w.LongestWait), fmt.Sprintf("It is to %s. %s", w.Operation, answers))
 	case paused >= 0 && !r.Shadow:
 		w := r.Waiting[paused]
-		return r.about(w, "paused", fmt.Sprintf("Requests to %s are paused for another %v", w.Operation, w.PausedFor), fmt.Sprintf("They are held back by %s. %s", w.PauseCause, answers))
+		return r.about(w, "paused", fmt.Sprintf("Requests to %s are paused for another %v", w.Operation, w.PausedFor), answers)
 	case recent.Rejected*rejectingOneIn > recent.Sent:
 		return r.about(r.rejectedOperation(), "rejected", "The server is rejecting requests", answers)
 	case oldest.LongestWait >= notableWait:
