@@ -17,31 +17,56 @@ linters:
     - reassign
     - unconvert
   settings:
-    # Imports point one way: the command, the adapters, the root, the leaves.
+    # Imports point one way: the command, the adapters, the dialects, the root, the engine, the leaves.
+    # Go itself keeps cmd/headway/internal to the command.
     depguard:
       rules:
-        leaves:
-          files:
-            - "${config-path}/internal/{admit,limit,meter,retry,reads,tally,policy,filewatch,kubefacts,english,moment,once,waste,cause}/*.go"
-            - "!$test"
+        state-machines:
+          files: ["${config-path}/internal/{admit,limit,meter,retry}/*.go", "!$test"]
           list-mode: strict
           allow:
             - $gostd
-            - go.yaml.in/yaml/v3
-            - golang.org/x/text
             - golang.org/x/time
-            - github.com/headway/headway/internal/admit$
-            - github.com/headway/headway/internal/cause$
-            - github.com/headway/headway/internal/english$
-            - github.com/headway/headway/internal/kubefacts$
-            - github.com/headway/headway/internal/moment$
             - github.com/headway/headway/internal/retry$
-        state-machines:
-          files: ["${config-path}/internal/{admit,limit,meter,retry,reads,tally}/*.go", "!$test"]
           deny:
-            - {pkg: sync, desc: the root owns the one lock}
+            - {pkg: sync, desc: the engine owns the one lock}
             - {pkg: os, desc: a state machine does no I/O}
             - {pkg: log, desc: a state machine does no I/O}
+        observers:
+          files: ["${config-path}/internal/observe/**", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/headway/headway/internal/admit$
+            - github.com/headway/headway/internal/english$
+            - github.com/headway/headway/internal/limit$
+            - github.com/headway/headway/internal/observe
+        leaves:
+          files: ["${config-path}/internal/{policy,filewatch,english,kubeerror,kubepath}/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/go-logr/logr
+            - go.yaml.in/yaml/v3
+            - golang.org/x/text
+            - github.com/headway/headway/internal/english$
+            - github.com/headway/headway/internal/filewatch$
+        engine:
+          files: ["${config-path}/internal/engine/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/go-logr/logr
+            - github.com/headway/headway/internal/admit$
+            - github.com/headway/headway/internal/english$
+            - github.com/headway/headway/internal/limit$
+            - github.com/headway/headway/internal/meter$
+            - github.com/headway/headway/internal/observe
+            - github.com/headway/headway/internal/policy$
+            - github.com/headway/headway/internal/retry$
+          deny:
+            - {pkg: net/http, desc: the engine knows no protocol}
+            - {pkg: reflect, desc: the engine knows no protocol}
         root:
           files: ["${config-path}/*.go", "!$test"]
           list-mode: strict
@@ -49,37 +74,36 @@ linters:
             - $gostd
             - github.com/go-logr/logr
             - github.com/headway/headway/internal/admit$
-            - github.com/headway/headway/internal/cause$
+            - github.com/headway/headway/internal/engine$
             - github.com/headway/headway/internal/english$
-            - github.com/headway/headway/internal/filewatch$
-            - github.com/headway/headway/internal/kubefacts$
-            - github.com/headway/headway/internal/limit$
+            - github.com/headway/headway/internal/kubeerror$
             - github.com/headway/headway/internal/meter$
-            - github.com/headway/headway/internal/moment$
-            - github.com/headway/headway/internal/once$
+            - github.com/headway/headway/internal/observe
             - github.com/headway/headway/internal/policy$
-            - github.com/headway/headway/internal/reads$
+          deny:
+            - {pkg: net/http, desc: the root is only the API}
+        dialects:
+          files: ["${config-path}/dialect/**", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - google.golang.org/protobuf/encoding/protowire
+            - github.com/headway/headway$
+            - github.com/headway/headway/dialect
+            - github.com/headway/headway/internal/kubepath$
             - github.com/headway/headway/internal/retry$
-            - github.com/headway/headway/internal/tally$
-            - github.com/headway/headway/internal/waste$
-          deny:
-            - {pkg: net/http, desc: the root knows no protocol}
-        kubepath:
-          files: ["${config-path}/internal/kubepath/*.go", "!$test"]
-          deny:
-            - {pkg: github.com/headway/headway, desc: the adapters and the command share this parser}
-        libraries:
-          files: ["${config-path}/{kube,httpclient,cache,metrics,headwayenv,headwaytest,internal/wire}/**", "!$test"]
-          deny:
-            - {pkg: github.com/headway/headway/internal/child, desc: it belongs to the command}
-            - {pkg: github.com/headway/headway/internal/explain, desc: it belongs to the command}
-            - {pkg: github.com/headway/headway/internal/proxy, desc: it belongs to the command}
-            - {pkg: github.com/headway/headway/internal/top, desc: it belongs to the command}
         without-kubernetes:
           files: ["${config-path}/{httpclient,cache,headwayenv,internal/wire}/**", "!$test"]
           deny:
             - {pkg: k8s.io, desc: a program that uses only a cloud SDK links no Kubernetes}
             - {pkg: github.com/headway/headway/kube, desc: a program that uses only a cloud SDK links no Kubernetes}
+            - {pkg: github.com/headway/headway/internal/objectstate, desc: a program that uses only a cloud SDK links no Kubernetes}
+        kube:
+          files: ["${config-path}/{kube,internal/objectstate}/**", "!$test"]
+          deny:
+            - {pkg: github.com/google/pprof, desc: a program that imports only kube doesn't link it}
+            - {pkg: github.com/prometheus, desc: a program that imports only kube doesn't link it}
+            - {pkg: github.com/headway/headway/metrics, desc: it is above the adapters}
         published-modules:
           files: ["${config-path}/{azure,awssdk,ctrlheadway,nodeguard,quota}/**", "!$test"]
           deny:

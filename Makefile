@@ -4,7 +4,8 @@ export PATH := $(if $(KUBEBUILDER_ASSETS),$(abspath $(KUBEBUILDER_ASSETS)):)$(CU
 
 SERVER_TOOLS := etcd kube-apiserver
 TEST_TOOLS := $(SERVER_TOOLS) kubectl helm valkey-server promtool
-PROGRAM_TOOLS := tofu terraform-provider-kubernetes terraform-provider-helm python-kubernetes kube-controller-manager kube-scheduler
+PROGRAM_TOOLS := tofu terraform-provider-kubernetes terraform-provider-helm python-kubernetes python-boto3 kube-controller-manager kube-scheduler
+BENCH_TOOLS := kubectl helm valkey-server aws az terraform-provider-aws terraform-provider-azurerm
 SEEDS := 50
 
 .PHONY: help build demo test test-programs workloads test-pages test-newest test-install dist lint vet check-api cross bench soak
@@ -27,12 +28,12 @@ test: ## Run the tests with -race, end-to-end included, and the workloads on thr
 	@scripts/tools $(TEST_TOOLS)
 	GOGC=200 go build ./...
 	EXCEPT=e2e/programs scripts/beside 'scripts/workloads 3' scripts/each-module "$(CURDIR)/scripts/test-module" -race
-	@# Its fleets of 400 clients would take minutes with -race.
+	@# Its fleets of agents would take minutes with -race.
 	go -C e2e test -count=1 -vet=off ./storm
 
-test-programs: ## Test with large third-party programs, such as Karpenter and OpenTofu
+test-programs: ## Test with large third-party programs, such as Kueue, Karpenter, OpenTofu and boto3
 	@scripts/tools $(SERVER_TOOLS) kubectl $(PROGRAM_TOOLS)
-	go -C e2e test -count=1 -vet=off -timeout 20m ./proxytools
+	go -C e2e test -count=1 -vet=off -timeout 20m ./proxytools ./cloudproxy
 	cd e2e/programs && ../../scripts/each-module "$(CURDIR)/scripts/test-module"
 
 workloads: ## Run stock beside wrapped in virtual time, on fifty seeds or SEEDS=2
@@ -67,10 +68,10 @@ cross: ## Type-check what users import for macOS and Windows
 	EXCEPT='e2e examples scripts' scripts/each-module "$(CURDIR)/bin/typecheck" darwin/arm64 windows/amd64
 
 bench: ## Rewrite the performance pages, then run the Go benchmarks; ROW=a,b runs only those rows, FLAGS='-runs 7' goes to e2e/bench
-	@scripts/tools $(SERVER_TOOLS) $(if $(ROW),,kubectl helm valkey-server $(PROGRAM_TOOLS))
+	@scripts/tools $(SERVER_TOOLS) $(if $(ROW),,$(BENCH_TOOLS) $(PROGRAM_TOOLS))
 	go -C e2e/bench run . -docs "$(CURDIR)/docs" -row "$(ROW)" $(FLAGS)
 ifndef ROW
-	scripts/each-module go test -p 1 -run '^$$' -bench . ./...
+	scripts/each-module go test -p 1 -timeout 1h -run '^$$' -bench . ./...
 endif
 
 soak: ## Run mixed load with restarts and cut connections, for ten minutes or DURATION=1m

@@ -41,7 +41,7 @@ type Wait struct {
 // can add a span to the request's trace. A request that is sent at once has no wait.
 // trace runs on the request's goroutine before the attempt, so it must be quick.
 func WithTracer(trace func(context.Context, Wait)) Option {
-	return func(o *engine.Options) {
+	return func(o *options) {
 		if trace == nil {
 			return
 		}

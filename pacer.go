@@ -18,19 +18,21 @@ type Pacer engine.Engine
 func (p *Pacer) engine() *engine.Engine { return (*engine.Engine)(p) }
 
 // An Option configures [New].
-type Option func(*engine.Options)
+type Option func(*options)
+
+type options engine.Options
 
 // WithLogger sets where the Pacer logs: a summary at most every 10 s while requests are
 // held back, its settings once at V(1), and each change in a limit's state at V(4). The
 // default is log/slog's.
 func WithLogger(log logr.Logger) Option {
-	return func(o *engine.Options) { o.Log = log }
+	return func(o *options) { o.Log = log }
 }
 
 // WithJitterSource draws the jitter of retries and pauses from source, so that a test
 // in virtual time repeats. The Pacer must be the source's only user.
 func WithJitterSource(source rand.Source) Option {
-	return func(o *engine.Options) {
+	return func(o *options) {
 		if source != nil {
 			o.Chance = rand.New(source).Float64
 		}
@@ -39,13 +41,13 @@ func WithJitterSource(source rand.Source) Option {
 
 // New returns a Pacer. If the policy makes no sense, the error names each field at fault.
 func New(policy Policy, opts ...Option) (*Pacer, error) {
-	options := engine.Options{Log: logr.FromSlogHandler(slog.Default().Handler())}
+	o := options{Log: logr.FromSlogHandler(slog.Default().Handler())}
 	for _, opt := range opts {
 		if opt != nil {
-			opt(&options)
+			opt(&o)
 		}
 	}
-	p := (*Pacer)(engine.New(options))
+	p := (*Pacer)(engine.New(engine.Options(o)))
 	if err := p.SetPolicy(policy); err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ type PauseKey struct {
 
 // WithSharedQuota makes the Pacer share q with other processes.
 func WithSharedQuota(q SharedQuota) Option {
-	return func(o *engine.Options) {
+	return func(o *options) {
 		if q != nil {
 			o.Shared = plainQuota{q}
 		}

@@ -9,9 +9,13 @@ import (
 
 // Settings returns an effective policy in brief, as logr's keys and values.
 func (p Policy) Settings() []any {
+	maxPause := "the client's own"
+	if p.MaxPause > 0 {
+		maxPause = time.Duration(p.MaxPause).String()
+	}
 	return []any{
 		"maxLimit", int(p.MaxLimit), "delayTarget", time.Duration(p.DelayTarget).String(),
-		"maxQueue", int(p.MaxQueue), "maxPause", time.Duration(p.MaxPause).String(), "rules", len(p.Rules),
+		"maxQueue", int(p.MaxQueue), "maxPause", maxPause, "rules", len(p.Rules),
 	}
 }
 

@@ -1,5 +1,6 @@
-// Command apirecord writes the exported API of the module in the current folder as
-// Go source with no bodies, for scripts/check-api to compare later code with.
+// Command apirecord writes the API of the module in the current folder as Go source
+// with no bodies, for scripts/check-api to compare later code with. It holds only the
+// names that the manual shows, and the types that those need.
 //
 // apidiff can write a record itself, but that is binary, tied to a Go version, and
 // holds the paths of the machine that wrote it.
@@ -24,15 +25,19 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) != 2 {
-		log.Fatal("usage: apirecord FOLDER")
+	if len(os.Args) < 3 {
+		log.Fatal("usage: apirecord FOLDER PAGE...")
 	}
-	if err := record(os.Args[1]); err != nil {
+	m, err := readManual(os.Args[2:])
+	if err == nil {
+		err = record(os.Args[1], m)
+	}
+	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func record(folder string) error {
+func record(folder string, m manual) error {
 	list := exec.Command("go", "list", "-deps", "-export", "-f", "{{.ImportPath}}\t{{.Name}}\t{{if not .DepOnly}}{{.Module.Path}}{{end}}\t{{.Export}}", "./...")
 	list.Stderr = os.Stderr
 	out, err := list.Output()
@@ -52,7 +57,10 @@ func record(folder string) error {
 		if err != nil {
 			return err
 		}
-		source, err := format.Source(stub(pkg))
+		if !m.showsPackage(pkg) {
+			continue
+		}
+		source, err := format.Source(stub(pkg, m))
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
@@ -70,20 +78,21 @@ func record(folder string) error {
 // A writer gathers the declarations of one package.
 type writer struct {
 	pkg     *types.Package
+	manual  manual
 	body    strings.Builder
 	imports map[string]string // each path's name
 }
 
-// stub declares pkg's exported names, and the private types that those mention.
-func stub(pkg *types.Package) []byte {
-	w := &writer{pkg: pkg, imports: map[string]string{}}
+// stub declares the names that the manual shows, and the types that those mention.
+func stub(pkg *types.Package, m manual) []byte {
+	w := &writer{pkg: pkg, manual: m, imports: map[string]string{}}
 	names := pkg.Scope().Names()
 	for progress := true; progress; {
 		before := len(names)
 		names = slices.DeleteFunc(names, func(name string) bool {
 			object := pkg.Scope().Lookup(name)
 			_, isType := object.(*types.TypeName)
-			needed := object.Exported() || isType && regexp.MustCompile(`\b`+name+`\b[^ .]`).MatchString(w.body.String())
+			needed := m.shows(object) || isType && regexp.MustCompile(`[^.\w]`+name+`\b[^.]`).MatchString(w.body.String())
 			if needed {
 				w.declare(object)
 			}
@@ -142,7 +151,7 @@ func (w *writer) function(receiver string, f *types.Func) {
 func (w *writer) namedType(t *types.Named) {
 	fmt.Fprintf(&w.body, "type %s %s\n", w.text(t), w.underlying(t))
 	for method := range t.Methods() {
-		if method.Exported() {
+		if method.Exported() && (w.manual.words[method.Name()] || method.Name() == "Error") {
 			w.function("("+w.text(method.Signature().Recv().Type())+")", method)
 		}
 	}
@@ -157,9 +166,10 @@ func (w *writer) underlying(t *types.Named) string {
 	var fields []string
 	for field := range s.Fields() {
 		switch {
+		case !t.Obj().Exported():
 		case field.Embedded():
 			fields = append(fields, w.text(field.Type()))
-		case field.Exported():
+		case field.Exported() && w.manual.showsField(t, field):
 			fields = append(fields, field.Name()+" "+w.text(field.Type()))
 		}
 	}
