@@ -3,9 +3,11 @@ package headwaytest
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
 
 	"github.com/headway/headway"
@@ -21,7 +23,7 @@ type T interface {
 	Errorf(format string, args ...any)
 }
 
-// FailOnWaste returns a wrapped copy of cfg. When the test ends, it fails if the clients
+// FailOnWaste returns a copy of cfg that is watched. When the test ends, it fails if the clients
 // that were built from the copy wasted requests or ran a hot loop. The failure names
 // each line that did.
 //
@@ -30,16 +32,21 @@ type T interface {
 // Each of allowed accepts some waste: a kind such as "repeated_read", an operation such
 // as "get secrets", or the end of a file's path, with or without its ":line".
 //
-// The test also fails if no request was seen, as when a later Wrap brings a Pacer of its
-// own. Use [CheckWaste] with that one.
+// It only watches, so the clients behave as they do with cfg, whether or not the
+// program wraps it. The test also fails if no request was seen.
 func FailOnWaste(t T, cfg *rest.Config, allowed ...string) *rest.Config {
 	t.Helper()
-	pacer, _ := headway.New(headway.Policy{}) // The zero policy is valid.
+	pacer, _ := headway.New(headway.Policy{}, headway.WithLogger(logr.Discard())) // The zero policy is valid.
 	t.Cleanup(func() {
 		t.Helper()
 		CheckWaste(t, pacer, allowed...)
 	})
-	return kube.Wrap(cfg, kube.WithPacer(pacer))
+	watched := *cfg
+	// There is no wrapper if HEADWAY is off.
+	if watch := kube.Wrap(&rest.Config{Host: cfg.Host, QPS: -1}, kube.WithPacer(pacer), kube.Shadow()).WrapTransport; watch != nil {
+		watched.Wrap(func(next http.RoundTripper) http.RoundTripper { return newTap(next, watch) })
+	}
+	return &watched
 }
 
 // CheckWaste is the check of [FailOnWaste], made now, for a Pacer of yours.
@@ -47,7 +54,7 @@ func CheckWaste(t T, pacer *headway.Pacer, allowed ...string) {
 	t.Helper()
 	stats := pacer.Stats()
 	if stats.Total.Requests == 0 {
-		t.Errorf("headway: can't check for waste, as no request came through the Pacer. Is HEADWAY off, or do the clients use another config or Pacer?")
+		t.Errorf("headway: can't check for waste, as no request came through. Is HEADWAY off, or do the clients use another config or Pacer?")
 	}
 	for _, l := range stats.Loops {
 		if !allows(allowed, string(waste.HotLoop), l.Operation, l.CallSite) {

@@ -102,12 +102,42 @@ func TestHotLoopFailsTheTest(t *testing.T) {
 	})
 }
 
-func TestCheckThatSawNothingFails(t *testing.T) {
-	s := &suite{}
-	own, _ := headway.New(headway.Policy{})
-	read(t, kube.Wrap(headwaytest.FailOnWaste(s, apiserver()), kube.WithPacer(own)), 1)
-	if got := s.end(); !strings.Contains(got, "no request came through") {
-		t.Errorf("got %q", got)
+// ctrlheadway wraps a config with a Pacer of its own.
+func TestProgramKeepsItsOwnPacer(t *testing.T) {
+	for name, build := range map[string]func(*suite, kube.Option) *rest.Config{
+		"wrapped later": func(s *suite, own kube.Option) *rest.Config {
+			return kube.Wrap(headwaytest.FailOnWaste(s, apiserver()), own)
+		},
+		"wrapped earlier": func(s *suite, own kube.Option) *rest.Config {
+			return headwaytest.FailOnWaste(s, kube.Wrap(apiserver(), own))
+		},
+		"wrapped twice": func(s *suite, own kube.Option) *rest.Config {
+			return kube.Wrap(headwaytest.FailOnWaste(s, kube.Wrap(apiserver(), own)))
+		},
+	} {
+		s := &suite{}
+		own, _ := headway.New(headway.Policy{})
+		cfg := build(s, kube.WithPacer(own))
+		if err := kube.Check(cfg); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+		site := read(t, cfg, 3)
+		if got, stats := s.end(), own.Stats(); !strings.Contains(got, site+": 2 repeated reads") || stats.Total.Requests != 3 || stats.Shadow {
+			t.Errorf("%s: the check said %q, and the program's Pacer has %+v", name, got, stats.Total)
+		}
+		headwaytest.CheckWaste(t, own, "repeated_read")
 	}
-	headwaytest.CheckWaste(t, own)
+}
+
+func TestCheckThatSawNothingFails(t *testing.T) {
+	for _, mode := range []string{"on", "off"} {
+		t.Setenv("HEADWAY", mode)
+		s := &suite{}
+		if cfg := headwaytest.FailOnWaste(s, apiserver()); mode == "off" {
+			read(t, cfg, 1)
+		}
+		if got := s.end(); !strings.Contains(got, "no request came through") {
+			t.Errorf("with HEADWAY=%s, got %q", mode, got)
+		}
+	}
 }
