@@ -177,8 +177,13 @@ func TestPasswords(t *testing.T) {
 	}
 }
 
+// user returns the server's arguments for the ACL that the guide gives.
+func user(password string, more ...string) []string {
+	return append([]string{"--user", "app", "on", ">" + password, "~headway:*", "+@read", "+@write", "+@scripting", "+@connection"}, more...)
+}
+
 func TestAnACLOfTheUsualCategoriesIsEnough(t *testing.T) {
-	s := newServer(t, "--user", "app", "on", ">secret", "~headway:*", "+@read", "+@write", "+@scripting", "+@connection")
+	s := newServer(t, user("secret")...)
 	sharesPause(t, Options{URL: "redis://app:secret@" + s.addr})
 	// A process that may call TIME must read the same clock.
 	until, _ := headway.Throttled(newPacer(t, open(t, Options{URL: s.url()})).Do(t.Context(), listVMs, served))
@@ -188,7 +193,7 @@ func TestAnACLOfTheUsualCategoriesIsEnough(t *testing.T) {
 }
 
 func TestSentinels(t *testing.T) {
-	s := newServer(t, "--requirepass", "store", "--user", "app", "on", ">other", "~headway:*", "+@all")
+	s := newServer(t, append(user("other", "+role"), "--requirepass", "store")...)
 	sentinel := func(setting string) string {
 		file, port := filepath.Join(t.TempDir(), "sentinel.conf"), freePort(t)
 		text := "sentinel monitor main " + strings.Replace(s.addr, ":", " ", 1) + " 1\nsentinel auth-pass main store\n" + setting + "\n"
@@ -229,7 +234,7 @@ func TestCluster(t *testing.T) {
 	var port, bus string
 	for _, slots := range [][2]string{{"0", "8191"}, {"8192", "16383"}} {
 		ownPort, ownBus := freePort(t), freePort(t)
-		s := newServerAt(t, ownPort, "--cluster-enabled", "yes", "--cluster-port", ownBus)
+		s := newServerAt(t, ownPort, append(user("secret", "+cluster|slots", "+cluster|shards"), "--cluster-enabled", "yes", "--cluster-port", ownBus)...)
 		must(t, s.do("CLUSTER", "ADDSLOTSRANGE", slots[0], slots[1]).Error())
 		if port != "" {
 			must(t, s.do("CLUSTER", "MEET", "127.0.0.1", port, bus).Error())
@@ -243,7 +248,7 @@ func TestCluster(t *testing.T) {
 		})
 	}
 	for i, name := range []string{"b", "a"} {
-		sharesPause(t, Options{URL: nodes[0].url(), Name: name})
+		sharesPause(t, Options{URL: "redis://app:secret@" + nodes[0].addr, Name: name})
 		if len(nodes[i].strings("KEYS", "*{"+name+"}:pauses")) != 1 {
 			t.Errorf("node %d doesn't hold quota %s", i, name)
 		}

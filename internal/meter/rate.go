@@ -73,7 +73,7 @@ const (
 	outgrown = 30
 	// A neighbour is taking what we leave if a measurement falls to this part of the
 	// best. A Rate that yields waits until it has lost half.
-	lostShare, yieldedShare = 0.9, 0.5
+	lostShare, yieldedShare = 0.95, 0.5
 )
 
 // A phase is what a Rate is doing.
@@ -225,9 +225,7 @@ func (r *Rate) Rejected(now, sent time.Time) {
 			r.endCycle(now)
 		}
 	case now.Sub(r.since) >= probeTrips*r.trip && (r.served >= probeServed*length || r.rejected >= probeRejected*length*length):
-		measured, least, _ := r.measure(now)
-		r.best, r.rising = least, false
-		r.pace(now, measured, max(measured, 1/now.Sub(r.since).Seconds()))
+		r.endProbe(now)
 	case r.phase == probing:
 		r.adjust(now, sent, -1.0/(probeFactor-1))
 	default:
@@ -271,6 +269,17 @@ func (r *Rate) measure(now time.Time) (measured, least, most float64) {
 	return r.served / elapsed, max(r.served-0.5, 0) / (elapsed + blur), (r.served + 1) / (elapsed - blur)
 }
 
+// endProbe ends a probe or a contest, and starts pacing at what it measured.
+func (r *Rate) endProbe(now time.Time) {
+	measured, least, most := r.measure(now)
+	best := least
+	if r.phase == competing && r.served >= probeServed {
+		best = max(least, min(r.best, most)) // A short contest doesn't overrule what it agrees with.
+	}
+	r.best, r.rising = best, false
+	r.pace(now, measured, max(measured, 1/now.Sub(r.since).Seconds()))
+}
+
 func (r *Rate) endsEarly() bool { return r.rejected >= max(earlyRejections, r.served*earlyShare) }
 
 func (r *Rate) endCycle(now time.Time) {
@@ -280,7 +289,7 @@ func (r *Rate) endCycle(now time.Time) {
 		share = yieldedShare
 	}
 	// If we had little to send, a low measurement says nothing about neighbours.
-	busy := r.endsEarly() || r.served+r.rejected >= lostShare*underRate*r.base*(now.Sub(r.since)-r.paused).Seconds()
+	busy := r.endsEarly() || r.served+r.rejected >= underRate*underRate*r.base*(now.Sub(r.since)-r.paused).Seconds()
 	if r.cuts++; !r.endsEarly() {
 		r.cuts = 0
 	}
