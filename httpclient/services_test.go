@@ -106,7 +106,7 @@ func TestAThrottleInsideA200IsRetried(t *testing.T) {
 			_, _ = io.WriteString(w, body)
 		}))
 		_, body, err := send(rt, request(t.Context(), http.MethodPost, api+"/graphql", strings.NewReader("{}")))
-		if late := time.Since(reset); body != `{"data":{}}` || late > 2500*time.Millisecond {
+		if late := time.Since(reset); body != `{"data":{}}` || late > 1200*time.Millisecond {
 			t.Errorf("got %s, %v, %v after the reset", body, err, late)
 		}
 	})

@@ -18,6 +18,8 @@ const (
 	// heartbeatBackoff follows a heartbeat's second rejection, and all later ones. Thousands
 	// of nodes that retry every second would overload the server by themselves.
 	heartbeatBackoff = 2500 * time.Millisecond
+	// A stated wait gets no more jitter than one of longWait, or a quota that has reset would lie idle.
+	longWait = 10 * time.Second
 	// longestPause keeps the way back from an outage no slower than a stock client's.
 	longestPause = time.Second
 )
@@ -125,6 +127,9 @@ func (h *host) restFor(now time.Time, c *call) (wait time.Duration, whyNot strin
 	ruleEnd := c.ruleEndsAt(now)
 	end := earlier(earlier(c.deadline, c.timeoutAt()), ruleEnd)
 	if end.IsZero() {
+		if c.req.Patience != Endless && asked > max(backoff, longWait) {
+			return asked + retry.Wait(longWait, 0, chance) - longWait, ""
+		}
 		return retry.Wait(asked, backoff, chance), ""
 	}
 	// One retry near the end is a last chance. More would be a storm at the deadline.
