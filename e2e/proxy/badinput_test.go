@@ -84,13 +84,17 @@ func TestABrokenKubeconfigGivesTheToolsOwnError(t *testing.T) {
 	u.write("garbled", "clusters: [\n")
 	u.write("no-ca", regexp.MustCompile(`certificate-authority-data: .*`).ReplaceAllString(good, "certificate-authority: missing.crt"))
 	u.write("bad-ca", regexp.MustCompile(`certificate-authority-data: .*`).ReplaceAllString(good, "certificate-authority-data: YQ=="))
+	u.write("no-user", strings.Replace(good, "user: e2e", "user: gone", 1))
 	u.write("no-context", strings.Replace(good, "current-context: e2e", "current-context: gone", 1))
 	for _, line := range []string{
 		"KUBECONFIG=garbled $RUN kubectl get --raw /api",
 		"KUBECONFIG=no-ca $RUN kubectl get --raw /api",
 		"KUBECONFIG=bad-ca $RUN sh -c 'kubectl get --raw /api'",
 		"KUBECONFIG=no-context $RUN sh -c 'kubectl get --raw /api'",
+		"KUBECONFIG=no-user $RUN kubectl get --raw /api",
 		"$RUN kubectl get --raw /api --context nope",
+		"$RUN kubectl get --raw /api --user nope",
+		"$RUN kubectl get --raw /api --cluster nope",
 		"$RUN kubectl get --raw /api --kubeconfig missing",
 	} {
 		direct, paced := u.run("sh", "-c", "RUN=; "+line), u.run("sh", "-c", `RUN="$0 run -q --"; `+line, headway)

@@ -36,8 +36,7 @@ func randomJob(seed uint64) job {
 	ask := func() string {
 		steps++
 		flags := pick("", "", "", "--context "+context(), "--user bob", "--kubeconfig staging.yaml", `--kubeconfig "$FIRST"`, "--token own")
-		// A kubectl without a user would ask for a password.
-		return fmt.Sprintf(`kubectl config view --minify %[1]s >/dev/null && kubectl get --raw /who %[1]s > answer%[2]d; echo " $?" >> answer%[2]d`, flags, steps)
+		return fmt.Sprintf(`kubectl get --raw /who %[1]s > answer%[2]d; echo " $?" >> answer%[2]d`, flags, steps)
 	}
 	step := func() string {
 		steps++

@@ -20,6 +20,9 @@ import (
 
 // pace points a program at the proxy. After an error, nothing has changed.
 func (s *session) pace(ctx context.Context, l *launch, effective *clientcmdapi.Config, files []string) error {
+	if user := l.call.user; user != "" && effective.AuthInfos[user] == nil {
+		return fmt.Errorf("no user %q", user) // A stand-in would make one up.
+	}
 	// The proxy is given the context that the flags make up as the current one.
 	config := effective.DeepCopy()
 	config.CurrentContext = cmp.Or(l.call.context, config.CurrentContext)
@@ -63,6 +66,10 @@ func currentEntries(config *clientcmdapi.Config) (*clientcmdapi.Cluster, *client
 	return cmp.Or(config.Clusters[context.Cluster], clientcmdapi.NewCluster()), cmp.Or(config.AuthInfos[context.AuthInfo], clientcmdapi.NewAuthInfo())
 }
 
+func hasCredentials(u *clientcmdapi.AuthInfo) bool {
+	return u.Token+u.TokenFile+u.Username+u.ClientCertificate != "" || len(u.ClientCertificateData) > 0 || u.Exec != nil || u.AuthProvider != nil
+}
+
 // whyUnpaced says why a program's requests would not be the same through the proxy, or returns "".
 func (s *session) whyUnpaced(l *launch, config *clientcmdapi.Config) string {
 	cluster, user := currentEntries(config)
@@ -75,6 +82,8 @@ func (s *session) whyUnpaced(l *launch, config *clientcmdapi.Config) string {
 		return fmt.Sprintf("it has %s, and headway wasn't started with --allow-client-credentials", c.token)
 	case c.token != "" && !tokenPasses:
 		return "it has " + c.token
+	case l.name == "kubectl" && c.token == "" && strings.HasPrefix(cluster.Server, "https://") && !hasCredentials(user):
+		return "its user has no credentials, so it would ask for a password"
 	case cluster.CertificateAuthority == "" && len(cluster.CertificateAuthorityData) == 0 && l.env.trustedRoots() != s.TrustedRoots:
 		return "it has its own SSL_CERT_FILE or SSL_CERT_DIR"
 	}
