@@ -32,6 +32,9 @@ const (
 	namespace = "soak"
 	// warmUp fills the caches of encoders and TLS, which would pass for a leak.
 	warmUp = 3 * time.Second
+	// remembered is more objects than Headway keeps the history of, to find hot loops.
+	// The warm-up creates that many, so that any growth afterwards is a leak.
+	remembered = 2500
 	// shortest leaves time for every kind of fault.
 	shortest = 30 * time.Second
 )
@@ -87,6 +90,10 @@ func run(ctx context.Context, out io.Writer, duration time.Duration) error {
 		return err
 	}
 
+	filler := &load{client: s.client, name: "fill"}
+	for created := 0; created < remembered; created += burst {
+		filler.createBurst(ctx)
+	}
 	if _, err := s.phase(ctx, "warm-up", warmUp, false); err != nil {
 		return err
 	}
