@@ -302,6 +302,9 @@ func (l *Law) outlastsARetry(e *Event) bool {
 // the limit are older than the outage, and can't find it.
 func (l *Law) planProbe(e *Event) {
 	l.limited = slices.DeleteFunc(l.limited, func(op *Operation) bool {
+		if e.At.Sub(op.capacity.usedAt) > 2*memory {
+			op.capacity.become(Unknown, 0) // No arrival has come to expire it.
+		}
 		op.limited = op.capacity.known()
 		return !op.limited
 	})
