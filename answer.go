@@ -53,6 +53,8 @@ type Answer struct {
 	Outcome Outcome
 	// Retry says that sending the request again is safe and may help.
 	Retry bool
+	// Unsent says that a failed attempt got no connection, so the server saw nothing of it.
+	Unsent bool
 	// Isolated says that a rejection was about this request's object alone, such as
 	// one VM or one DNS zone. It delays this request, and no other.
 	Isolated bool
@@ -99,7 +101,7 @@ type Quota struct {
 
 func (a *Answer) plain() engine.Answer {
 	plain := engine.Answer{
-		Outcome: engine.Outcome(a.Outcome), Retry: a.Retry, Isolated: a.Isolated,
+		Outcome: engine.Outcome(a.Outcome), Retry: a.Retry, Unsent: a.Unsent, Isolated: a.Isolated,
 		RetryAfter: a.RetryAfter, Endurance: a.Endurance, PriorityLevel: a.PriorityLevel, Err: a.Err,
 	}
 	for _, q := range a.Quotas {

@@ -223,8 +223,8 @@ func TestANeighbourThatNeverBacksOffDoesNotStarveUs(t *testing.T) {
 }
 
 func TestATimeoutIsNotSpentInTheQueueOfAHealthyServer(t *testing.T) {
-	// A limit on requests in flight takes 150 ms to open up for 200 calls, and a slow start 50 ms.
-	for work, opt := range map[time.Duration]httpclient.Option{800 * time.Millisecond: nil, 900 * time.Millisecond: httpclient.Counted()} {
+	const work = 900 * time.Millisecond
+	for _, opt := range []httpclient.Option{nil, httpclient.Counted()} {
 		synctest.Test(t, func(t *testing.T) {
 			client := &http.Client{Timeout: time.Second, Transport: paced(t, serve(func(http.ResponseWriter, *http.Request) { time.Sleep(work) }), opt)}
 			failed, _ := job(200, 200, func(int) bool {

@@ -69,6 +69,7 @@ type call struct {
 type verdict struct {
 	outcome Outcome
 	retry   bool
+	unsent  bool
 	// counted says that the answer is about a quota, and not about requests in flight.
 	counted               bool
 	retryAfter, endurance time.Duration
@@ -131,7 +132,7 @@ func (c *call) attempt() Attempt {
 }
 
 func (c *call) answered(a *Answer) {
-	c.last = verdict{outcome: a.Outcome, retry: a.Retry, counted: c.req.Limit.counted(), retryAfter: a.RetryAfter, endurance: a.Endurance, err: a.Err}
+	c.last = verdict{outcome: a.Outcome, retry: a.Retry, unsent: a.Unsent, counted: c.req.Limit.counted(), retryAfter: a.RetryAfter, endurance: a.Endurance, err: a.Err}
 	if a.Outcome != Served && c.rest == nil {
 		c.rest = new(rest)
 	}

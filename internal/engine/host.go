@@ -28,6 +28,7 @@ type host struct {
 
 	calls     int
 	usedAt    time.Time
+	servedAt  time.Time
 	rejection observe.Rejection // the latest
 	backlog   admit.Node[*host] // in server.backlogs
 	timer     *time.Timer

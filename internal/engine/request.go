@@ -124,6 +124,7 @@ const (
 type Answer struct {
 	Outcome               Outcome
 	Retry, Isolated       bool
+	Unsent                bool
 	RetryAfter, Endurance time.Duration
 	PriorityLevel         string
 	Quotas                []meter.Report

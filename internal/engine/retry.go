@@ -22,6 +22,8 @@ const (
 	longWait = 10 * time.Second
 	// longestPause keeps the way back from an outage no slower than a stock client's.
 	longestPause = time.Second
+	// restartTime is how long a server that served a moment ago may take to listen again.
+	restartTime = 10 * time.Second
 )
 
 // patience returns the longest pause that a call sits out.
@@ -38,6 +40,7 @@ func (h *host) learnRetries(now time.Time, c *call) {
 	op := c.op
 	switch {
 	case c.last.outcome == Served:
+		h.servedAt = now
 		op.streak.Served()
 		h.budget.Served()
 		h.endBackoffs(now, op)
@@ -51,6 +54,14 @@ func (h *host) learnRetries(now time.Time, c *call) {
 		h.engine.note(now, c, observe.Event{Kind: observe.Paused})
 		h.refuseStuck(now, op, op.streak.Length(), op.streak.PausedUntil())
 	}
+}
+
+// redials reports whether a call that got no connection is tried again. A stock client
+// would have sent it at another time: sooner if it waited here, and later if its limiter
+// had a backlog. Without this, a short restart fails more calls than it does stock's.
+func (h *host) redials(now time.Time, c *call) bool {
+	moved := c.waited > 0 || c.req.Ceiling != nil && c.req.Ceiling.QPS > 0 && h.calls > 1
+	return c.last.unsent && moved && c.req.Patience == Endless && !c.critical() && !c.req.Shadow && now.Sub(h.servedAt) < restartTime
 }
 
 // endBackoffs lets an operation's retries go as soon as the server said they might.
@@ -72,8 +83,8 @@ func (h *host) retryOrFinish(now time.Time, c *call) {
 	if c.firstRefused.IsZero() {
 		c.firstRefused = now
 	}
-	c.notBefore, c.mayHaveHappened = time.Time{}, c.mayHaveHappened || c.last.outcome == Failed
-	if asked := min(c.last.retryAfter, retry.MaxAfter); asked > 0 {
+	c.notBefore, c.mayHaveHappened = time.Time{}, c.mayHaveHappened || c.last.outcome == Failed && !c.last.unsent
+	if asked := askedWait(c); asked > 0 {
 		c.notBefore = now.Add(asked)
 	}
 	if until, _ := c.op.quotaPause(); until.After(now) {
@@ -81,7 +92,7 @@ func (h *host) retryOrFinish(now time.Time, c *call) {
 	}
 
 	switch {
-	case !c.last.retry || c.held:
+	case !c.last.retry && !h.redials(now, c) || c.held:
 		h.finish(now, c, gaveUp(now, c, ""))
 		return
 	case c.req.Shadow:
@@ -102,10 +113,19 @@ func (h *host) retryOrFinish(now time.Time, c *call) {
 	}
 	c.restUntil = now.Add(wait)
 	h.move(now, c, resting)
-	if c.last.retryAfter > 0 && !c.rules.OwnBackoff && c.restUntil.After(c.notBefore) {
+	if (c.last.retryAfter > 0 || c.last.unsent) && !c.rules.OwnBackoff && c.restUntil.After(c.notBefore) {
 		c.backingOff.Value = c
 		c.op.backingOff.PushBack(&c.backingOff)
 	}
+}
+
+// askedWait returns the wait that the last answer asked for. A replica that shuts down asks
+// for half of a leader's time to renew, though the next connection goes to another.
+func askedWait(c *call) time.Duration {
+	if c.flow.Reserved && c.last.outcome == Deferred {
+		return min(c.last.retryAfter, leaderMaxBackoff)
+	}
+	return min(c.last.retryAfter, retry.MaxAfter)
 }
 
 // restFor returns the wait before a retry, or why there won't be one.
@@ -176,6 +196,8 @@ func (h *host) backoff(now time.Time, c *call, asked time.Duration) time.Duratio
 		initial, most = leaderBackoff, leaderMaxBackoff
 	}
 	switch {
+	case c.last.unsent:
+		return min(retry.Backoff(initial, most, level), longestPause)
 	case c.last.outcome != Rejected && c.last.retryAfter > 0:
 		return 0 // It isn't load, so the server's word is all there is to go by.
 	case c.req.Role == Heartbeat && !c.rules.OwnBackoff && c.op.streak.Length() > 0:

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"syscall"
 	"time"
 
 	"github.com/headway/headway"
@@ -61,7 +62,7 @@ func Replayable(req *http.Request) bool {
 }
 
 // Do sends req, which it doesn't modify, and always closes its body. Transport
-// errors are returned as they are, and never retried.
+// errors are returned as they are. Only a refused connection may be retried.
 func (e *Exchange) Do(req *http.Request) Result {
 	var (
 		result Result
@@ -93,7 +94,7 @@ func (e *Exchange) Do(req *http.Request) Result {
 			resp, err = e.Next.RoundTrip(out)
 		}
 		if err != nil {
-			return headway.Answer{Outcome: headway.Failed, Err: err}
+			return headway.Answer{Outcome: headway.Failed, Err: err, Unsent: refused(err) && e.Hedge == nil && Replayable(req)}
 		}
 		if result.Response = resp; e.Judge == nil {
 			return headway.Answer{Outcome: headway.Served}
@@ -130,6 +131,9 @@ func (e *Exchange) Do(req *http.Request) Result {
 	}
 	return result
 }
+
+// refused reports whether the server's port was closed, so that nothing was sent.
+func refused(err error) bool { return errors.Is(err, syscall.ECONNREFUSED) }
 
 // gaveUp reports whether the server's last answer is the result.
 func gaveUp(err error) bool {

@@ -3,6 +3,7 @@ package harm
 import (
 	"context"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
@@ -43,6 +44,7 @@ func (l *link) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	if !ours {
 		c = electionCall(req)
+		c.luck = rand.New(rand.NewPCG(*seed, uint64(time.Since(l.start)/sec))).Float64()
 	}
 	start := time.Now()
 	resp, err := l.exchange(req, c)
