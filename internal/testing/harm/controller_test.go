@@ -64,6 +64,23 @@ func TestThreeApiserversRestartInTurn(t *testing.T) {
 	compareBoth(t, s, qps50, func(r *run) { r.reconciles(12, 35*sec) })
 }
 
+// A stock client's limiter lets few calls meet the closed port, and a lifted one many.
+func TestTheOnlyApiserverRestartsUnderABacklog(t *testing.T) {
+	s := roomy()
+	s.fault = restart(6*sec, 9*sec)
+	qpsUnset.compare(t, s, bursts(200, dice.patch))
+}
+
+// Each replica asks the lease to stay away for 5 s, by when the next one is stopping.
+func TestApiserversRestartInQuickSuccession(t *testing.T) {
+	s := roomy()
+	s.replicas, s.stopping = 3, rollingRestart(5*sec, 4*sec)
+	_, got := qpsUnset.compare(t, s, bursts(200, dice.patch))
+	if got.lostLease {
+		t.Error("the lease was lost")
+	}
+}
+
 // sameUser returns a stock client of another process with the controller's service account.
 func (r *run) sameUser() rest.Interface {
 	l := r.server.link(1)
