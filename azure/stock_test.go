@@ -124,7 +124,7 @@ func TestALongPauseFailsNoOtherRegionOrPrincipal(t *testing.T) {
 			}
 			return err
 		}
-		if call("a", "west") == nil || call("a", "west") == nil || throttled != 1 {
+		if first, second := call("a", "west"), call("a", "west"); first == nil || second == nil || throttled != 1 {
 			t.Errorf("%d requests went into the pause, want only the first", throttled)
 		}
 		if err := call("a", "east"); err != nil {

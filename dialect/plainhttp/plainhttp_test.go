@@ -97,7 +97,7 @@ func TestAURLIsHotOnlyWhileOthersAreServed(t *testing.T) {
 	isolated := func(path string) bool {
 		return judge(api, path, http.StatusTooManyRequests, "Retry-After: 1", "").Isolated
 	}
-	if isolated("/o/hot") || isolated("/o/hot") {
+	if first, second := isolated("/o/hot"), isolated("/o/hot"); first || second {
 		t.Error("a URL is hot, and no other was tried")
 	}
 	for i := range 10 {

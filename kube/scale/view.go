@@ -20,14 +20,13 @@ const (
 	current
 )
 
-// A pathState is what is known of ReplicasPath.
+// A pathState is what is known of ReplicasPath. The zero value allows only counts that
+// the server gave for that version of an object.
 type pathState int
 
 const (
-	// pathUnproven allows only counts that the server gave for that version of an object.
-	pathUnproven pathState = iota
 	// pathProven allows the informer's counts.
-	pathProven
+	pathProven pathState = iota + 1
 	// pathWrong sends every read to the server, for good.
 	pathWrong
 )

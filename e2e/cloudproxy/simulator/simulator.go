@@ -90,7 +90,9 @@ func New(tb testing.TB, options Options) *Cloud {
 		ErrorLog: log.New(io.Discard, "", 0), // Clients that time out leave handshakes unfinished.
 	}
 	tunnels := &tunnelListener{Listener: proxy.Listener, conns: c.conns, closed: tb.Context().Done()}
-	go func() { _ = services.Serve(tls.NewListener(tunnels, &tls.Config{Certificates: []tls.Certificate{cert}})) }()
+	go func() {
+		_ = services.Serve(tls.NewListener(tunnels, &tls.Config{Certificates: []tls.Certificate{cert}}))
+	}()
 	tb.Cleanup(func() {
 		_ = services.Close()
 		proxy.Close()

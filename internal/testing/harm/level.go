@@ -125,15 +125,15 @@ func (l *level) borrowLocked() {
 	}
 	demand := l.busy + l.queued
 	l.peak = max(l.peak, demand)
-	periods := time.Since(l.adjusted) / adjustEvery
-	if periods == 0 {
+	elapsed := time.Since(l.adjusted).Truncate(adjustEvery)
+	if elapsed == 0 {
 		return
 	}
-	if periods > 1 {
+	if elapsed > adjustEvery {
 		l.peak = demand
 	}
 	target := max(least, min(l.peak, nominal))
-	l.seats, l.peak, l.adjusted = serverSeats*target/(otherLevels+target), demand, l.adjusted.Add(periods*adjustEvery)
+	l.seats, l.peak, l.adjusted = serverSeats*target/(otherLevels+target), demand, l.adjusted.Add(elapsed)
 }
 
 // drop rejects a request. Under priority and fairness, Retry-After doubles up to 32 s

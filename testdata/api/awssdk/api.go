@@ -2,20 +2,13 @@
 
 package awssdk
 
-import context "context"
 import aws "github.com/aws/aws-sdk-go-v2/aws"
-import middleware "github.com/aws/smithy-go/middleware"
 import headway "github.com/headway/headway"
 
-type Option func(*pacing)
-
+func Shadow() Option                                 { panic(0) }
 func WithPacer(p *headway.Pacer) Option              { panic(0) }
 func Wrap(cfg aws.Config, opts ...Option) aws.Config { panic(0) }
 
-type pacing struct {
-}
-
-func (*pacing) ID() string { panic(0) }
-func (*pacing) HandleFinalize(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (out middleware.FinalizeOutput, metadata middleware.Metadata, err error) {
-	panic(0)
+type Option func(*settings)
+type settings struct {
 }

@@ -3,17 +3,12 @@
 package azure
 
 import arm "github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
-import policy "github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 import headway "github.com/headway/headway"
-import http "net/http"
 
-type Option func(*pacing)
-
+func Shadow() Option                                                     { panic(0) }
 func WithPacer(p *headway.Pacer) Option                                  { panic(0) }
 func Wrap(options *arm.ClientOptions, opts ...Option) *arm.ClientOptions { panic(0) }
 
-type pacing struct {
-	_ func()
+type Option func(*settings)
+type settings struct {
 }
-
-func (*pacing) Do(req *policy.Request) (*http.Response, error) { panic(0) }

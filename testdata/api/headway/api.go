@@ -3,35 +3,18 @@
 package headway
 
 import context "context"
-import logr "github.com/go-logr/logr"
-import url "net/url"
 import time "time"
 
 type Answer struct {
 	Outcome    Outcome
 	Retry      bool
 	RetryAfter time.Duration
-	Quotas     []Quota
-	Partial    bool
 	Err        error
 	_          func()
 }
-type Attempt struct {
-	Number   int
-	Waited   time.Duration
-	Deadline time.Time
-	Ordered  bool
-}
-
-func (Attempt) Follow() (done func(error))  { panic(0) }
-func (Attempt) Hold() (release func(error)) { panic(0) }
 
 const Background Class = "background"
 
-type Backoff struct {
-	Initial time.Duration
-	Max     time.Duration
-}
 type Canceler struct {
 	_ func()
 }
@@ -43,67 +26,15 @@ func (*Canceler) Cancel(who string)                                   { panic(0)
 func (*Canceler) Reset()                                              { panic(0) }
 func (*Canceler) Keep(ctx context.Context, run func(context.Context)) { panic(0) }
 
-type Ceiling struct {
-	QPS   float64
-	Burst int
-	Wait  func(context.Context) error
-	_     func()
-}
 type Class string
-type Counts struct {
-	Requests   uint64
-	Served     uint64
-	Failed     uint64
-	Throttled  uint64
-	Shed       uint64
-	Canceled   uint64
-	Superseded uint64
-	Sent       uint64
-	Retries    uint64
-	Rejected   uint64
-	Pauses     uint64
-	Waited     time.Duration
-	WouldQueue uint64
-	WouldRetry uint64
-}
 
 const Critical Class = "critical"
-const Deferred Outcome = 3
 
-var ErrMaxWait error
 var ErrQueueFull error
 var ErrSuperseded error
 
 func FailFast(ctx context.Context) context.Context { panic(0) }
-
-const Failed Outcome = 2
-
-type Histogram struct {
-	Count   uint64
-	Seconds float64
-	AtMost  map[time.Duration]uint64
-	_       func()
-}
-type Interval struct {
-	Start        time.Time
-	Sent         int
-	Rejected     int
-	Waiting      int
-	InFlight     int
-	Limit        int
-	SlowestLease time.Duration
-}
-type LaneStats struct {
-	Host       string
-	Class      Class
-	Limit      int
-	InFlight   int
-	Waiting    int
-	Operations []OperationStats
-	_          func()
-}
-
-func LoadPolicy(path string) (Policy, error) { panic(0) }
+func LoadPolicy(path string) (Policy, error)       { panic(0) }
 
 type Match struct {
 	Verbs        []string
@@ -116,38 +47,16 @@ type Match struct {
 
 func New(policy Policy, opts ...Option) (*Pacer, error) { panic(0) }
 
-const Normal Class = "normal"
-
-type OperationStats struct {
-	Name          string
-	Limit         int
-	InFlight      int
-	Waiting       int
-	Latency       time.Duration
-	Unloaded      time.Duration
-	PausedUntil   time.Time
-	WaitingFor    string
-	LongestWait   time.Duration
-	PausedBecause string
-}
-type Option func(*Pacer)
 type Outcome int
 type Pacer struct {
 	_ func()
 }
 
-func (*Pacer) Do(ctx context.Context, req Request, send func(Attempt) Answer) error { panic(0) }
-func (*Pacer) Policy() Policy                                                       { panic(0) }
-func (*Pacer) SetPolicy(policy Policy) error                                        { panic(0) }
-func (*Pacer) WatchPolicy(ctx context.Context, path string) error                   { panic(0) }
-func (*Pacer) ReadSince(t time.Time) error                                          { panic(0) }
-func (*Pacer) Stats() Stats                                                         { panic(0) }
+func (*Pacer) Policy() Policy                                     { panic(0) }
+func (*Pacer) SetPolicy(policy Policy) error                      { panic(0) }
+func (*Pacer) WatchPolicy(ctx context.Context, path string) error { panic(0) }
+func (*Pacer) Stats() Stats                                       { panic(0) }
 
-type PauseKey struct {
-	Host      string
-	Quota     string
-	Operation string
-}
 type Policy struct {
 	MaxQueue    int
 	MaxPause    time.Duration
@@ -160,43 +69,19 @@ type Policy struct {
 
 func (Policy) String() string { panic(0) }
 
-const QPSIgnore QPSMode = "ignore"
-
 type QPSMode string
-
-const QPSPerResource QPSMode = "perResource"
-const QPSTotal QPSMode = "total"
-
-type Quota struct {
-	Name      string
-	Until     time.Time
-	Metered   bool
-	Remaining int
-	Limit     int
-	Charge    int
-	Window    time.Duration
-}
 
 const Rejected Outcome = 1
 
 type Request struct {
-	Host        string
-	Verb        string
-	Group       string
-	Resource    string
-	Subresource string
-	Namespace   string
-	Name        string
-	Class       Class
-	Leader      bool
-	Seatless    bool
-	Resent      bool
-	Shadow      bool
-	Counted     bool
-	Ceiling     *Ceiling
-	Timeout     time.Duration
-	Overwrites  *url.URL
-	Read        string
+	Host     string
+	Resource string
+	Name     string
+	Scope    string
+	Class    Class
+	Limit    Limit
+	Shadow   bool
+	Timeout  time.Duration
 }
 type Rule struct {
 	Name        string
@@ -209,40 +94,93 @@ type Rule struct {
 	MaxInFlight int
 	Rate        float64
 	Burst       int
+	HotLoops    LoopMode
 	_           func()
 }
+type Stats struct {
+	Shadow bool
+	Waste  []Waste
+	Loops  []Loop
+	_      func()
+}
 
-const Served Outcome = 0
+func Supersede(ctx context.Context, key string) context.Context { panic(0) }
 
+type ThrottleError struct {
+	Until time.Time
+	Err   error
+}
+
+func (*ThrottleError) Error() string                 { panic(0) }
+func Throttled(err error) (until time.Time, ok bool) { panic(0) }
+
+type Wait struct {
+	Host      string
+	Operation string
+	Start     time.Time
+	End       time.Time
+	Attempt   int
+	Cause     Cause
+	Err       error
+}
+type Waste struct {
+	Operation     string
+	Kind          string
+	Cure          string
+	Count         uint64
+	CallSite      string
+	Program       string
+	OtherCallSite string
+}
+
+func WithClass(ctx context.Context, class Class) context.Context { panic(0) }
+func WithSharedQuota(q SharedQuota) Option                       { panic(0) }
+func WithTracer(trace func(context.Context, Wait)) Option        { panic(0) }
+
+type Attempt struct {
+}
+
+func (Attempt) Hold() (release func()) { panic(0) }
+
+type Backoff struct {
+	Initial time.Duration
+	Max     time.Duration
+}
+type Cause struct {
+	Kind string
+	What string
+}
+type Limit uint8
+type Loop struct {
+	Found         time.Time
+	Host          string
+	Operation     string
+	Spread        bool
+	CallSite      string
+	Program       string
+	OtherCallSite string
+	Cure          string
+	_             func()
+}
+type LoopMode string
+type Option func(*options)
 type SharedQuota interface {
 	Pause(key PauseKey, until time.Time)
 	PausedUntil(key PauseKey) time.Time
 	Spend()
 	Wait(ctx context.Context) error
 }
-type Stats struct {
-	Total        Counts
-	Classes      map[Class]Counts
-	Operations   map[string]Counts
-	Lanes        []LaneStats
-	Waits        map[Class]Histogram
-	LeaseLatency Histogram
-	History      []Interval
-	Shadow       bool
-	_            func()
+type options struct {
+	_ func()
 }
-
-func Supersede(ctx context.Context, key string) context.Context { panic(0) }
-
-type ThrottleError struct {
-	Until    time.Time
-	Attempts int
-	Err      error
+type PauseKey struct {
+	Host      string
+	Quota     string
+	Operation string
 }
-
-func (*ThrottleError) Error() string                             { panic(0) }
-func (*ThrottleError) Unwrap() error                             { panic(0) }
-func Throttled(err error) (until time.Time, ok bool)             { panic(0) }
-func WithClass(ctx context.Context, class Class) context.Context { panic(0) }
-func WithLogger(log logr.Logger) Option                          { panic(0) }
-func WithSharedQuota(q SharedQuota) Option                       { panic(0) }
+type Quota struct {
+	Name      string
+	Until     time.Time
+	Remaining int
+	Limit     int
+}

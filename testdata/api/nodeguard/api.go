@@ -4,12 +4,27 @@ package nodeguard
 
 import context "context"
 import logr "github.com/go-logr/logr"
-import headway "github.com/headway/headway"
 import v1 "k8s.io/api/core/v1"
+import informers "k8s.io/client-go/informers"
 import cloudprovider "k8s.io/cloud-provider"
 import time "time"
 
 var ErrRefused error
+
+type Options struct {
+	CheckID   func(ctx context.Context, providerID string) (exists bool, stopped bool, err error)
+	Check     func(ctx context.Context, node *v1.Node) (exists bool, err error)
+	Informers informers.SharedInformerFactory
+	Grace     time.Duration
+	BrakeAt   int
+	Hold      time.Duration
+	Backoff   time.Duration
+	Timeout   time.Duration
+	Logger    logr.Logger
+	_         func()
+}
+
+func Wrap(provider cloudprovider.Interface, opts Options) (Guard, error) { panic(0) }
 
 type Guard interface {
 	Refusals() map[string]uint64
@@ -18,15 +33,3 @@ type Guard interface {
 	cloudprovider.Interface
 	cloudprovider.InformerUser
 }
-type Options struct {
-	Pacer   *headway.Pacer
-	Check   func(ctx context.Context, node *v1.Node) (exists bool, err error)
-	Grace   time.Duration
-	BrakeAt int
-	Hold    time.Duration
-	Backoff time.Duration
-	Logger  logr.Logger
-	_       func()
-}
-
-func Wrap(provider cloudprovider.Interface, opts Options) (Guard, error) { panic(0) }

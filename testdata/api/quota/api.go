@@ -5,29 +5,26 @@ package quota
 import context "context"
 import tls "crypto/tls"
 import logr "github.com/go-logr/logr"
-import headway "github.com/headway/headway"
 import time "time"
 
 func New(options Options) (*Quota, error) { panic(0) }
 
 type Options struct {
-	URL       string
-	Password  string
-	TLS       *tls.Config
-	Name      string
-	Rate      float64
-	Burst     int
-	Processes int
-	Timeout   time.Duration
-	Logger    logr.Logger
+	URL              string
+	Password         string
+	SentinelPassword string
+	TLS              *tls.Config
+	Name             string
+	Rate             float64
+	Burst            int
+	Processes        int
+	Timeout          time.Duration
+	Logger           logr.Logger
 }
 type Quota struct {
 	_ func()
 }
 
-func (*Quota) Wait(ctx context.Context) error              { panic(0) }
-func (*Quota) Spend()                                      { panic(0) }
-func (*Quota) Pause(key headway.PauseKey, until time.Time) { panic(0) }
-func (*Quota) PausedUntil(key headway.PauseKey) time.Time  { panic(0) }
-func (*Quota) Err() error                                  { panic(0) }
-func (*Quota) Close()                                      { panic(0) }
+func (*Quota) Wait(ctx context.Context) error { panic(0) }
+func (*Quota) Err() error                     { panic(0) }
+func (*Quota) Close()                         { panic(0) }

@@ -183,7 +183,7 @@ func TestAResendGetsTheFirstAnswerWithAFreshDate(t *testing.T) {
 				t.Errorf("a write with %s got the first one's answer", name)
 			}
 		}
-		if try(p, ec2("DescribeVpcs", "read"), 0).body == try(p, ec2("DescribeVpcs", "read"), 0).body {
+		if first, second := try(p, ec2("DescribeVpcs", "read"), 0), try(p, ec2("DescribeVpcs", "read"), 0); first.body == second.body {
 			t.Error("a read got an old answer")
 		}
 	})

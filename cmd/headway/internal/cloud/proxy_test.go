@@ -191,7 +191,7 @@ func TestAServerThatTheRootsDontCoverIsLeftToTheClient(t *testing.T) {
 	w := newWorld(t, hello)
 	w.env["SSL_CERT_FILE"] = writeFile(t, string(must(newAuthority([]string{"example.com"})).pem()))
 	p := w.start()
-	if opened(t, w.transport(p), ec2Host) || opened(t, w.transport(p), ec2Host) {
+	if first, second := opened(t, w.transport(p), ec2Host), opened(t, w.transport(p), ec2Host); first || second {
 		t.Error("the proxy vouched for a server that it couldn't verify")
 	}
 	w.wantNotice("your roots don't vouch")

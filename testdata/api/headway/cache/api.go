@@ -9,19 +9,6 @@ const Absent State = 2
 
 func AllowStale(maxAge time.Duration) ReadOption { panic(0) }
 
-type Cache[K comparable, V any] struct {
-	_ func()
-}
-
-func (*Cache[K, V]) Get(ctx context.Context, key K, opts ...ReadOption) (Result[V], error) { panic(0) }
-func (*Cache[K, V]) List(ctx context.Context, opts ...ReadOption) (map[K]V, time.Duration, error) {
-	panic(0)
-}
-func (*Cache[K, V]) Set(key K, value V)                { panic(0) }
-func (*Cache[K, V]) Delete(key K)                      { panic(0) }
-func (*Cache[K, V]) Age() (time.Duration, bool)        { panic(0) }
-func (*Cache[K, V]) Refresh(ctx context.Context) error { panic(0) }
-
 var ErrPending error
 
 const Found State = 1
@@ -32,22 +19,33 @@ func New[K comparable, V any](list func(context.Context) (map[K]V, error), opts 
 func NoWait() ReadOption { panic(0) }
 
 type Options struct {
-	TTL       time.Duration
-	Interval  time.Duration
-	Timeout   time.Duration
-	MaxMissed int
+	TTL      time.Duration
+	Interval time.Duration
+	Timeout  time.Duration
+	Lag      time.Duration
 }
 type ReadOption struct {
-}
-type Result[V any] struct {
-	State State
-	Value V
-	Age   time.Duration
-	Stale bool
-	_     func()
 }
 type State int
 
 func (State) String() string { panic(0) }
 
 const Unknown State = 0
+
+type Cache[K comparable, V any] struct {
+	_ func()
+}
+
+func (*Cache[K, V]) Get(ctx context.Context, key K, opts ...ReadOption) (Result[V], error) { panic(0) }
+func (*Cache[K, V]) List(ctx context.Context, opts ...ReadOption) (map[K]V, time.Duration, error) {
+	panic(0)
+}
+func (*Cache[K, V]) Refresh(ctx context.Context) error { panic(0) }
+func (*Cache[K, V]) Set(key K, value V)                { panic(0) }
+func (*Cache[K, V]) Delete(key K)                      { panic(0) }
+
+type Result[V any] struct {
+	State State
+	Value V
+	_     func()
+}

@@ -2,27 +2,34 @@
 
 package headwaytest
 
+import headway "github.com/headway/headway"
+import rest "k8s.io/client-go/rest"
 import http "net/http"
 import testing "testing"
 import time "time"
 
+func CheckWaste(t T, pacer *headway.Pacer, allowed ...string) { panic(0) }
+
 type Counts struct {
-	Served   int
 	Rejected int
 }
 
-func NewServer(handler http.Handler) *Server { panic(0) }
+func FailOnWaste(t T, cfg *rest.Config, allowed ...string) *rest.Config { panic(0) }
+func NewServer(handler http.Handler) *Server                            { panic(0) }
 
 type Server struct {
 }
 
-func (*Server) Start(tb testing.TB) string                          { panic(0) }
-func (*Server) Throttle(t Throttle)                                 { panic(0) }
-func (*Server) Recover()                                            { panic(0) }
-func (*Server) Counts() Counts                                      { panic(0) }
-func (*Server) ServeHTTP(w http.ResponseWriter, req *http.Request)  { panic(0) }
-func (*Server) RoundTrip(req *http.Request) (*http.Response, error) { panic(0) }
+func (*Server) Start(tb testing.TB) string { panic(0) }
+func (*Server) Throttle(t Throttle)        { panic(0) }
+func (*Server) Recover()                   { panic(0) }
+func (*Server) Counts() Counts             { panic(0) }
 
+type T interface {
+	Cleanup(func())
+	Errorf(format string, args ...any)
+	Helper()
+}
 type Throttle struct {
 	Match      func(*http.Request) bool
 	InFlight   int

@@ -9,6 +9,7 @@ func Counted() Option { panic(0) }
 
 type Option func(*transport)
 
+func Shadow() Option                                                               { panic(0) }
 func WithDescribe(f func(req *http.Request, d *headway.Request)) Option            { panic(0) }
 func WithJudge(f func(resp *http.Response, head []byte, a *headway.Answer)) Option { panic(0) }
 func WithPacer(p *headway.Pacer) Option                                            { panic(0) }
@@ -18,6 +19,3 @@ func Wrap(next http.RoundTripper, opts ...Option) http.RoundTripper             
 type transport struct {
 	_ func()
 }
-
-func (*transport) RoundTrip(req *http.Request) (*http.Response, error) { panic(0) }
-func (*transport) CloseIdleConnections()                               { panic(0) }

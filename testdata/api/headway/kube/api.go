@@ -5,14 +5,11 @@ package kube
 import headway "github.com/headway/headway"
 import rest "k8s.io/client-go/rest"
 
-func Check(cfg *rest.Config) error { panic(0) }
-
-type Option func(*settings)
-
+func Check(cfg *rest.Config) error                       { panic(0) }
 func Shadow() Option                                     { panic(0) }
 func WithPacer(p *headway.Pacer) Option                  { panic(0) }
 func Wrap(cfg *rest.Config, opts ...Option) *rest.Config { panic(0) }
 
-type settings struct {
-	_ func()
+type Option func(*options)
+type options struct {
 }

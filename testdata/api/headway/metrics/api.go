@@ -7,14 +7,12 @@ import headway "github.com/headway/headway"
 import http "net/http"
 import time "time"
 
-func DebugHandler(pacer *headway.Pacer, opts ...Option) http.Handler         { panic(0) }
-func NewCollector(pacer *headway.Pacer, opts ...Option) prometheus.Collector { panic(0) }
-
-type Option func(*sources)
-
+func DebugHandler(pacer *headway.Pacer, opts ...Option) http.Handler               { panic(0) }
+func NewCollector(pacer *headway.Pacer, opts ...Option) prometheus.Collector       { panic(0) }
 func WithCache(name string, cache interface{ Age() (time.Duration, bool) }) Option { panic(0) }
 func WithGuard(guard interface{ Refusals() map[string]uint64 }) Option             { panic(0) }
 
+type Option func(*sources)
 type sources struct {
 	_ func()
 }

@@ -5,6 +5,7 @@ package scale
 import context "context"
 import schema "k8s.io/apimachinery/pkg/runtime/schema"
 import types "k8s.io/apimachinery/pkg/types"
+import dynamic "k8s.io/client-go/dynamic"
 import rest "k8s.io/client-go/rest"
 import cache "k8s.io/client-go/tools/cache"
 import time "time"
@@ -13,17 +14,18 @@ type Bounds struct {
 	Min int32
 	Max int32
 }
-type Change struct {
-	From int32
-	To   int32
-}
 type Client struct {
 }
 
-func (*Client) WaitForSync(ctx context.Context) error                                 { panic(0) }
-func (*Client) Replicas(ctx context.Context, key types.NamespacedName) (int32, error) { panic(0) }
+func (*Client) WaitForSync(ctx context.Context) error                                     { panic(0) }
+func (*Client) Replicas(ctx context.Context, key types.NamespacedName) (int32, error)     { panic(0) }
+func (*Client) LiveReplicas(ctx context.Context, key types.NamespacedName) (int32, error) { panic(0) }
 func (*Client) Resize(ctx context.Context, key types.NamespacedName, bounds Bounds, next func(current int32) (int32, error)) (Change, error) {
 	panic(0)
+}
+
+type Clients struct {
+	Dynamic dynamic.Interface
 }
 
 var ErrNotApplied error
@@ -39,12 +41,14 @@ type Informer interface {
 func New(ctx context.Context, cfg *rest.Config, resource schema.GroupVersionResource, opts Options) (*Client, error) {
 	panic(0)
 }
+func NewForClients(ctx context.Context, clients Clients, resource schema.GroupVersionResource, opts Options) (*Client, error) {
+	panic(0)
+}
 
 type Options struct {
-	ReplicasPath  string
-	Namespace     string
-	LabelSelector string
-	Informer      Informer
-	MaxStale      time.Duration
-	Attempts      int
+	ReplicasPath string
+	Informer     Informer
+	MaxStale     time.Duration
+}
+type Change struct {
 }
