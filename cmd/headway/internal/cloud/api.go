@@ -20,7 +20,9 @@ import (
 type api struct {
 	request headway.Request
 	// reads says that sending the request twice does no harm.
-	reads     bool
+	reads bool
+	// counts says that the answers report on Resource Manager's buckets.
+	counts    bool
 	needsBody func(*http.Response) bool
 	judge     func(resp *http.Response, head []byte) headway.Answer
 	// throttle makes the answer with which the service says to come back later.
@@ -52,7 +54,7 @@ func (p *Proxy) apiOf(req *http.Request, head []byte) api {
 			p.longPauses.note(&d, answer)
 			return answer
 		}
-		return api{request: d, reads: reads, needsBody: failed, judge: judge, throttle: arm.Throttle}
+		return api{request: d, reads: reads, counts: true, needsBody: failed, judge: judge, throttle: arm.Throttle}
 	}
 	d := p.plain.Describe(req)
 	return api{

@@ -77,7 +77,10 @@ func (c *call) pace(waiting context.Context) (*http.Response, error) {
 }
 
 // send makes one attempt.
-func (c *call) send(attempt headway.Attempt) headway.Answer {
+func (c *call) send(attempt headway.Attempt) (answer headway.Answer) {
+	if c.api.counts {
+		defer c.proxy.neighbours.review(&c.api.request, c.proxy.neighbours.sending(), &answer)
+	}
 	c.hold.sending()
 	defer c.hold.answered()
 	discard(c.resp)

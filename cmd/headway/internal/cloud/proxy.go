@@ -64,6 +64,7 @@ type Proxy struct {
 	patience   patience
 	resends    resends
 	longPauses longPauses
+	neighbours neighbours
 	refused    memory[credential, time.Time] // when a server first refused each
 	usage      usage
 
