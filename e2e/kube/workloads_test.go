@@ -22,7 +22,7 @@ func TestWrappingFailsNoCallThatStockCompletes(t *testing.T) {
 			// A stall can cost either client a deadline, but harm shows again.
 			harmed := false
 			for range 4 {
-				outcomes, err := workload.Run(t.Context(), clientFor(c.Admin()), unlimited(c.User()), kube.Wrap(c.Other()))
+				outcomes, err := workload.Run(t.Context(), clientFor(c.Admin()), unlimited(c.User()), kube.Wrap(unlimited(c.Other())))
 				must(t, err)
 				stock, wrapped := outcomes[0], outcomes[1]
 				t.Logf("stock %+v\nwrapped %+v", stock, wrapped)
