@@ -140,6 +140,7 @@ func TestShadowSaysThatTheLeaseIsAtRiskInTheStockLimiter(t *testing.T) {
 				})
 				time.Sleep(10 * time.Second)
 				together(t, 200, func() error { return create(t.Context(), work) })
+				time.Sleep(2 * time.Minute) // A later renewal brings the summary.
 				stop()
 				renewals.Wait()
 				if int(risks.Load()) != want || summaries.Load() == 0 {
