@@ -37,10 +37,14 @@ func (l load) compare(b *testing.B) {
 			l.prepare(first)
 			l.prepare(second)
 		}
-		var both sync.WaitGroup
-		both.Go(func() { direct = first.direct(l.script) })
-		both.Go(func() { paced = second.paced(l.script) })
-		both.Wait()
+		var beside sync.WaitGroup
+		beside.Go(func() { direct = first.direct(l.script) })
+		paced = second.paced(l.script)
+		// Beside a busy neighbour, a client's own back-off can last for a quarter of an hour.
+		late := time.AfterFunc(2*time.Minute, first.cutOff)
+		if beside.Wait(); !late.Stop() {
+			b.ReportMetric(1, "direct-cut-off") // Its figures are then lower bounds.
+		}
 		if l.check != nil {
 			l.check(second)
 		}

@@ -46,6 +46,9 @@ type shell struct {
 	cloud *simulator.Cloud
 	home  string
 	env   []string
+	// running ends the shell's commands, and cutOff does so on purpose.
+	running context.Context
+	cutOff  context.CancelFunc
 }
 
 // newShell fails if one of the programs is missing.
@@ -56,6 +59,7 @@ func newShell(tb testing.TB, options simulator.Options, programs ...string) *she
 		}
 	}
 	s := &shell{tb: tb, cloud: simulator.New(tb, options), home: tb.TempDir()}
+	s.running, s.cutOff = context.WithCancel(tb.Context())
 	testdata, err := filepath.Abs("testdata")
 	if err != nil {
 		tb.Fatal(err)
@@ -85,7 +89,7 @@ func (s *shell) write(name, text string) (path string) {
 // command returns a command in a process group of its own, which is killed if it
 // outlasts the test.
 func (s *shell) command(args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(s.tb.Context(), 15*time.Minute)
+	ctx, cancel := context.WithTimeout(s.running, 15*time.Minute)
 	s.tb.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Dir, cmd.Env, cmd.SysProcAttr = s.home, s.env, &syscall.SysProcAttr{Setpgid: true}
@@ -116,7 +120,7 @@ func (s *shell) paced(script string) result {
 func (s *shell) run(args ...string) result {
 	out, err := s.command(args...).CombinedOutput()
 	r := result{Counts: s.cloud.Counts(), output: string(out)}
-	if err != nil || r.BadSignatures > 0 {
+	if err != nil && s.running.Err() == nil || r.BadSignatures > 0 {
 		s.tb.Errorf("%q: error %v, and %d bad signatures:\n%s", args, err, r.BadSignatures, out)
 	}
 	for _, match := range failures.FindAllStringSubmatch(r.output, -1) {
