@@ -117,8 +117,9 @@ func TestRequestOutwaitsItsToken(t *testing.T) {
 			if renewed && (result.Failed > 0 || objects != n) || !renewed && (result.Failed != n || !apierrors.IsUnauthorized(result.Err)) {
 				t.Errorf("got %+v and %d objects", result, objects)
 			}
-			if wire.Requests() != 2*n {
-				t.Errorf("sent %d requests, want each of %d twice", wire.Requests(), n)
+			// Once one has got the fresh token, those after it need no second try.
+			if sent := wire.Requests(); sent > 2*n || !renewed && sent != 2*n {
+				t.Errorf("sent %d requests, want each of %d twice at most", sent, n)
 			}
 		})
 	}

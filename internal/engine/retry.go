@@ -33,7 +33,10 @@ func (h *host) patience(c *call) time.Duration {
 
 // waitsItOut reports whether a call sits out a wait that outlasts its deadline, as its
 // stock client does. Callers retry at once, so an early rejection would become a storm.
-func waitsItOut(c *call) bool { return c.req.Patience == Endless && !c.choices.FailFast }
+// A leader doesn't: it retries only once in a period, and would lose its lease by waiting.
+func waitsItOut(c *call) bool {
+	return c.req.Patience == Endless && !c.choices.FailFast && !c.flow.Reserved
+}
 
 // learnRetries ends an operation's back-off, or pauses it if nothing gets through.
 func (h *host) learnRetries(now time.Time, c *call) {
