@@ -27,6 +27,8 @@ func rejectAll(context.Context, *call) (*http.Response, error) { return tooMany(
 // flaky rejects a part of the requests at random, whatever the load. A call's luck
 // is its own, so that it is the same for each peer whatever the order of sending.
 func (r *run) flaky(part float64) {
+	r.server.mu.Lock()
+	defer r.server.mu.Unlock()
 	r.server.fault = func(_ context.Context, _ time.Duration, c *call) (*http.Response, error) {
 		if c.luck = rand.New(rand.NewPCG(*seed, math.Float64bits(c.luck))).Float64(); c.luck < part {
 			return tooMany(), nil
@@ -71,6 +73,8 @@ func slowsDown(from, by time.Duration) server {
 // overload has the priority level drop every request for a time that starts after 5 s,
 // so that its Retry-After doubles. Leases with a level of their own get through.
 func (r *run) overload(length time.Duration) {
+	r.server.mu.Lock()
+	defer r.server.mu.Unlock()
 	r.server.fault = func(_ context.Context, at time.Duration, c *call) (*http.Response, error) {
 		if at < 5*sec || at > 5*sec+length || r.server.leaseLevel && isLease(c) {
 			return nil, nil

@@ -100,8 +100,11 @@ func (s *live) serve(ctx context.Context, replica int, queues hand, patience tim
 	if s.stopping != nil && s.stopping(replica, time.Since(s.start)) {
 		return shuttingDown(), nil
 	}
-	if s.fault != nil {
-		if resp, err := s.fault(ctx, time.Since(s.start), c); resp != nil || err != nil {
+	s.mu.Lock()
+	fault := s.fault // A workload may set it while leader election runs.
+	s.mu.Unlock()
+	if fault != nil {
+		if resp, err := fault(ctx, time.Since(s.start), c); resp != nil || err != nil {
 			return resp, err
 		}
 	}
