@@ -33,8 +33,9 @@ func TestSlowListsAmongFastPatches(t *testing.T) {
 		r.keep(r.client, 500, 0, 10*sec, costing("pods", 16*ms, 0))
 		r.keep(r.client, 5, 0, 10*sec, costing("lists", 16*ms, 900*ms))
 		r.atLeast("patches a second", r.window(sec, 10*sec, "pods").perSecond, 480)
-		// Each list also waits in the server's queue.
-		r.atLeast("lists a second", r.window(sec, 10*sec, "lists").perSecond, 5/(0.95+shortQueue))
+		// Each list also waits in the server's queue. That misses shortQueue: equal patches
+		// are answered together, and the first gaps between them pass for silence.
+		r.atLeast("lists a second", r.window(sec, 10*sec, "lists").perSecond, 5/(0.95+afterASlowSpell))
 	})
 }
 
