@@ -134,7 +134,7 @@ func assemble(ctx context.Context, mgr ctrl.Manager, settings *configapi.Configu
 	if name, err := webhooks.Setup(mgr, role); err != nil {
 		return fmt.Errorf("the %s webhook: %w", name, err)
 	}
-	events := mgr.GetEventRecorderFor(constants.AdmissionName) //nolint:staticcheck // The scheduler takes the older kind of recorder.
+	events := mgr.GetEventRecorderFor(constants.AdmissionName) //nolint:staticcheck,nolintlint // The scheduler takes the older kind of recorder. staticcheck sees that only on some runs.
 	admitter := scheduler.New(queues, usage, mgr.GetClient(), events, scheduler.WithRoleTracker(role), scheduler.WithPreemptionExpectations(preemptions))
 	return errors.Join(mgr.Add(requeuer), mgr.Add(admitter))
 }
