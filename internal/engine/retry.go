@@ -33,10 +33,7 @@ func (h *host) patience(c *call) time.Duration {
 
 // waitsItOut reports whether a call sits out a wait that outlasts its deadline, as its
 // stock client does. Callers retry at once, so an early rejection would become a storm.
-// A leader doesn't: it retries only once in a period, and would lose its lease by waiting.
-func waitsItOut(c *call) bool {
-	return c.req.Patience == Endless && !c.choices.FailFast && !c.flow.Reserved
-}
+func waitsItOut(c *call) bool { return c.req.Patience == Endless && !c.choices.FailFast }
 
 // learnRetries ends an operation's back-off, or pauses it if nothing gets through.
 func (h *host) learnRetries(now time.Time, c *call) {
@@ -154,6 +151,9 @@ func (h *host) restFor(now time.Time, c *call) (wait time.Duration, whyNot strin
 			return asked + retry.Wait(longWait, 0, chance) - longWait, ""
 		}
 		return retry.Wait(asked, backoff, chance), ""
+	}
+	if c.flow.Reserved && asked >= end.Sub(now) {
+		asked = 0 // A leader would lose its lease by waiting, and costs the server a request a second.
 	}
 	// One retry near the end is a last chance. More would be a storm at the deadline.
 	if left := end.Sub(now); asked < left && !c.lastChance {
