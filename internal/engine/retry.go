@@ -119,10 +119,14 @@ func (h *host) retryOrFinish(now time.Time, c *call) {
 	}
 }
 
+// pressing reports whether a call may come back sooner than the server asked: it is a
+// leader's, and its client would sit out the wait at the cost of the lease.
+func pressing(c *call) bool { return c.flow.Reserved && waitsItOut(c) }
+
 // askedWait returns the wait that the last answer asked for. A replica that shuts down asks
 // for half of a leader's time to renew, though the next connection goes to another.
 func askedWait(c *call) time.Duration {
-	if c.flow.Reserved && c.last.outcome == Deferred {
+	if pressing(c) && c.last.outcome == Deferred {
 		return min(c.last.retryAfter, leaderMaxBackoff)
 	}
 	return min(c.last.retryAfter, retry.MaxAfter)
@@ -152,7 +156,7 @@ func (h *host) restFor(now time.Time, c *call) (wait time.Duration, whyNot strin
 		}
 		return retry.Wait(asked, backoff, chance), ""
 	}
-	if c.flow.Reserved && asked >= end.Sub(now) {
+	if pressing(c) && !end.Equal(ruleEnd) && asked >= end.Sub(now) {
 		asked = 0 // A leader would lose its lease by waiting, and costs the server a request a second.
 	}
 	// One retry near the end is a last chance. More would be a storm at the deadline.
