@@ -140,7 +140,7 @@ func TestScaleUpOnSmallServer(t *testing.T) {
 	}
 
 	// With -race, Headway often misses tolerable too. docs/performance.md lists that.
-	if rejected, most := int(scaleUp(t, c)), bulk/2; rejected > most {
+	if rejected, most := scaleUp(t, c), bulk/2; rejected > most {
 		t.Errorf("the server rejected %d requests, want at most %d", rejected, most)
 	}
 }
