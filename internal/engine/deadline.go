@@ -36,7 +36,16 @@ func (h *host) mindDeadline(now time.Time, c *call) (next time.Time, moved bool)
 		c.waiter.Urgency, moved = urgency, true
 		h.enqueue(now, c, true)
 	}
+	if c.op.streak.PausedUntil().After(now) && outOfPauses(now, c) {
+		c.op.streak.ShortenPause()
+		moved = true
+	}
 	return earlier(next, until), moved
+}
+
+// outOfPauses reports whether a call has too little time left to sit out pauses.
+func outOfPauses(now time.Time, c *call) bool {
+	return c.waiter.Urgency != admit.Ordinary && c.deadline.Sub(now) < 3*longestPause+c.op.latency()
 }
 
 // saveLastAttempt keeps a call from testing an outage once a rejection would leave it no

@@ -113,23 +113,19 @@ func (h *host) learn(now time.Time, c *call, answer *Answer) {
 }
 
 func (h *host) learnLimits(now time.Time, c *call) {
-	event := limit.Event{Kind: limit.Failed, At: now, Ticket: c.ticket, RetryAfter: c.last.retryAfter}
+	event := limit.Event{Kind: limit.Failed, At: now, Ticket: c.ticket, RetryAfter: c.last.retryAfter, Again: c.attempts > 1}
+	asLease := limit.LeaseFailed
 	switch {
 	case c.last.outcome == Served && c.last.counted:
 		event.Kind = limit.Timed
 	case c.last.outcome == Served:
-		event.Kind = limit.Served
+		event.Kind, asLease = limit.Served, limit.Renewed
 	case c.last.outcome == Rejected && !c.last.counted:
-		event.Kind = limit.Rejected
+		event.Kind, asLease = limit.Rejected, limit.LeaseRejected
 	}
 	c.op.lane.step(c.op, event)
-	switch {
-	case !c.flow.Reserved:
-	case event.Kind == limit.Served:
-		event.Kind = limit.Renewed
-		h.main.step(nil, event)
-	case event.Kind == limit.Rejected && c.attempts > 1:
-		event.Kind = limit.LeaseShutOut
+	if c.flow.Reserved && !c.last.counted {
+		event.Kind = asLease
 		h.main.step(nil, event)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/headway/headway/internal/admit"
 	"github.com/headway/headway/internal/observe"
 	"github.com/headway/headway/internal/retry"
 )
@@ -20,8 +19,10 @@ const (
 	heartbeatBackoff = 2500 * time.Millisecond
 	// A stated wait gets no more jitter than one of longWait, or a quota that has reset would lie idle.
 	longWait = 10 * time.Second
-	// longestPause keeps the way back from an outage no slower than a stock client's.
-	longestPause = time.Second
+	// usualPause keeps the way back from an outage no slower than a stock client's.
+	// longestPause is for a server that asks for more. An apiserver lowers its Retry-After
+	// only while it rejects less than a request a second.
+	usualPause, longestPause = time.Second, 2 * time.Second
 	// restartTime is how long a server that served a moment ago may take to listen again.
 	restartTime = 10 * time.Second
 )
@@ -47,13 +48,18 @@ func (h *host) learnRetries(now time.Time, c *call) {
 	case c.last.outcome != Rejected || c.last.counted || c.flow.Reserved:
 	case c.critical():
 		op.streak.Rejected(now, 0, 0) // It backs off, but is never paused.
-	case op.streak.Rejected(now, min(longestPause, h.patience(c), max(c.last.retryAfter, c.rules.MaxBackoff)), h.engine.options.Chance()):
-		if c.waiter.Urgency != admit.Ordinary {
+	case op.streak.Rejected(now, h.pauseBound(c), h.engine.options.Chance()):
+		if outOfPauses(now, c) {
 			op.streak.ShortenPause()
 		}
 		h.engine.note(now, c, observe.Event{Kind: observe.Paused})
 		h.refuseStuck(now, op, op.streak.Length(), op.streak.PausedUntil())
 	}
+}
+
+// pauseBound returns the longest pause that a call's rejection may start.
+func (h *host) pauseBound(c *call) time.Duration {
+	return min(max(min(usualPause, c.rules.MaxBackoff), c.last.retryAfter), longestPause, h.patience(c))
 }
 
 // redials reports whether a call that got no connection is tried again. A stock client
@@ -204,7 +210,7 @@ func (h *host) backoff(now time.Time, c *call, asked time.Duration) time.Duratio
 	}
 	switch {
 	case c.last.unsent:
-		return min(retry.Backoff(initial, most, level), longestPause)
+		return min(retry.Backoff(initial, most, level), usualPause)
 	case c.last.outcome != Rejected && c.last.retryAfter > 0:
 		return 0 // It isn't load, so the server's word is all there is to go by.
 	case c.req.Role == Heartbeat && !c.rules.OwnBackoff && c.op.streak.Length() > 0:

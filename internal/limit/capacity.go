@@ -175,6 +175,10 @@ func (c *capacity) trips(latency time.Duration) float64 {
 	return min(max(float64(latency)/float64(max(c.rejection, nearTrip)), 1), maxGain)
 }
 
+// slow reports whether requests last so many round trips that their rejections come long
+// before the answers that would excuse them.
+func (c *capacity) slow() bool { return c.quickest == 0 || c.trips(c.quickest) > maxGain/2 }
+
 // near reports whether a load is about the one that was accepted before.
 func (c *capacity) near(load int) bool {
 	const part, seats = 1.25, 2
@@ -207,6 +211,9 @@ func (c *capacity) rejected(a answer) {
 	case c.state == Outage:
 	case !c.known() && (a.at.Sub(c.cutAt) > 2*memory || !c.near(a.inFlight)):
 		c.hits, c.episode = 0, begins
+	case rising && load >= c.accepted && load < c.episode.from && c.episode.rejected > bunch && c.slow():
+		// Noise that interrupts the probes would otherwise never fill an episode.
+		c.hits, c.episode.rejected = c.hits+1, c.episode.rejected-1
 	case !c.known() || rising && load >= c.accepted:
 		c.hits, c.episode = c.hits+1, begins
 	case load < c.episode.from/2:
@@ -227,19 +234,15 @@ func (c *capacity) rejected(a answer) {
 
 // proof returns the score above which rejections show a capacity.
 func (c *capacity) proof(a answer) float64 {
-	const (
-		// A request that lasts this many round trips is too slow to have excused anything yet.
-		slowTrips = maxGain / 2
-		// shortBacklog is too few waiters for a limit to gain much.
-		shortBacklog = 32
-	)
+	// shortBacklog is too few waiters for a limit to gain much.
+	const shortBacklog = 32
 	score := float64(bunch)
 	switch {
 	case c.noise.rate > 0:
 		score += c.noise.expected(a.inFlight)
 	case c.known() && c.near(a.inFlight):
 		score = max(1-c.hits, 0)
-	case !c.known() && (c.quickest == 0 || c.trips(c.quickest) > slowTrips):
+	case !c.known() && c.slow():
 		score += float64(max(a.inFlight-Initial, 0)) * excusedInFlight
 	}
 	if !c.known() && a.waiting < shortBacklog {

@@ -41,10 +41,11 @@ const (
 	Failed
 	// Timed is a served request whose server limits something other than the load.
 	Timed
-	// Renewed is a leader's lease that was served in another lane of the same server.
+	// Renewed, LeaseRejected and LeaseFailed are answers to a leader's lease, in another
+	// lane of the same server.
 	Renewed
-	// LeaseShutOut is such a lease that was rejected twice or more in a row.
-	LeaseShutOut
+	LeaseRejected
+	LeaseFailed
 	// Backlog says that requests have begun or ceased to wait for seats.
 	Backlog
 	// Timer says that the time in [Limits.Wake] has come.
@@ -65,6 +66,8 @@ type Event struct {
 	Ticket Ticket
 	// RetryAfter is the wait that a rejection asked for.
 	RetryAfter time.Duration
+	// Again says that the answer is to a retry.
+	Again bool
 
 	// Deadline is an arrival's, or zero. Burst is that of its stock limiter, or 0.
 	Deadline time.Time
@@ -124,6 +127,7 @@ type Law struct {
 	// rejections must not limit the others.
 	capacity capacity
 	latency  Latency
+	yield    yield
 
 	// limited holds the operations that had a known capacity when last looked at.
 	limited      []*Operation
@@ -198,10 +202,8 @@ func (l *Law) Step(e *Event) {
 		l.turnedAway(e)
 	case Timed:
 		e.Operation.Latency.add(e.At.Sub(e.Ticket.Sent), e.Ticket.load)
-	case Renewed:
-		l.window.renewed(e, l.settings.Target)
-	case LeaseShutOut:
-		l.leaseShutOut(e)
+	case Renewed, LeaseRejected, LeaseFailed:
+		l.lease(e)
 	case Backlog:
 		l.window.backlog(e.At, e.Waiting > 0, l.latency.Recent())
 		l.planProbe(e)
@@ -264,6 +266,9 @@ func (l *Law) rejected(e *Event) {
 		l.capacity.rejected(lane)
 	}
 	op.capacity.rejected(own)
+	if op.capacity.state == Outage && l.capacity.cutAt.After(l.capacity.rejectedAt) {
+		l.capacity.become(Unknown, 0) // The lease was shut out by the outage, and not by this lane.
+	}
 	if op.capacity.known() && !op.limited {
 		op.limited, l.limited = true, append(l.limited, op)
 	}
@@ -274,19 +279,9 @@ func (l *Law) rejected(e *Event) {
 // turnedAway is for an answer that says nothing about how long requests take.
 func (l *Law) turnedAway(e *Event) {
 	l.answeredAt, l.arrivals = e.At, 0
-	l.window.heard(e.At, e.Ticket.Sent, l.latency.Recent())
+	l.window.heard(e.At, l.latency.Recent())
 	l.headroom.withdraw()
 	e.Operation.headroom.withdraw()
-}
-
-// leaseShutOut gives up seats, since this lane may hold those that the lease is denied.
-// Without it, clients that share a small server lose their leases.
-func (l *Law) leaseShutOut(e *Event) {
-	down := l.capacity.state == Outage || l.lastRejected != nil && l.lastRejected.capacity.state == Outage
-	if e.InFlight > 1 && !down {
-		l.capacity.hits = 0
-		l.capacity.cut(e.At, float64(e.InFlight))
-	}
 }
 
 // outlastsARetry reports whether the waiters would still be at work after a request

@@ -97,8 +97,9 @@ func (w *world) do(command string, args []string) error {
 		w.step(Event{Kind: Renewed, Ticket: Ticket{Sent: w.now.Add(-latency)}})
 		return err
 	case "shut-out":
-		w.step(Event{Kind: LeaseShutOut})
-		return nil
+		latency, err := time.ParseDuration(args[0])
+		w.step(Event{Kind: LeaseRejected, Again: true, Ticket: Ticket{Sent: w.now.Add(-latency)}})
+		return err
 	case "want":
 		return w.want(args[0], args[1:])
 	default:

@@ -26,9 +26,6 @@ const (
 	lateTimer = nearTrip / 4
 	// nearDeadline is a time of which the ramp to maxStep, of 0.4 s, would take 2%.
 	nearDeadline = 20 * time.Second
-	// lateLease is a renewal's latency that leaves room for one more doubling of the
-	// load within the 5 s that leader election gives a request.
-	lateLease = time.Second
 )
 
 // A window bounds the requests that a stock client would have sent too.
@@ -40,9 +37,11 @@ type window struct {
 	served bool      // it has left Cold for good
 	usedAt time.Time // when the load was last over half of the seats
 
-	trip        time.Duration // the lowest latency seen, or 0
-	lateLeaseAt time.Time     // of the last renewal, if that was late
-	deadlineAt  time.Time     // when a request last came with a near deadline
+	trip       time.Duration // the lowest latency seen, or 0
+	lease      time.Duration // the latency of the last renewal
+	renewedAt  time.Time
+	queuedAt   time.Time // when an answer last queued while requests waited for seats
+	deadlineAt time.Time // when a request last came with a near deadline
 
 	// fullAt is since when requests have waited for seats, and silentAt is when they
 	// will have waited through a silence. Both are zero while none waits.
@@ -64,6 +63,9 @@ func (w *window) become(state State, seats float64, why Reason) {
 }
 
 func (w *window) arrived(e *Event) {
+	if e.At.Sub(w.renewedAt) > memory {
+		w.lease = 0
+	}
 	if !e.Deadline.IsZero() && e.Deadline.Sub(e.At) < nearDeadline {
 		w.deadlineAt = e.At
 	}
@@ -105,33 +107,36 @@ func (w *window) answered(e *Event, room float64, near bool, recent time.Duratio
 
 	// A load that rises by itself, as behind a webhook that slows down, is not held back.
 	switch ahead := 2 * float64(e.InFlight); {
+	case e.Waiting > 0 && state == Queueing:
+		w.queuedAt = e.At
 	case e.Waiting > 0:
+	case e.At.Sub(w.queuedAt) <= memory:
+		seats = w.seats // A lull in a backlog doesn't show that the queue has gone.
 	case w.state == Silent:
 		seats = max(seats, ahead)
-	case e.At.Sub(w.lateLeaseAt) > memory:
+	case w.lease < lateLease:
 		seats = max(seats, min(w.seats+1, ahead))
 	}
 	w.become(state, seats, quick)
-	w.heard(e.At, e.Ticket.Sent, recent)
+	w.answering = !w.fullAt.IsZero() && (w.answering || !e.Ticket.Sent.Before(w.fullAt))
+	w.heard(e.At, recent)
 }
 
 // renewed learns from a lease. If that is quick while the lane's own requests are
-// slow, they are slow for a reason of their own, and not in a queue.
+// slow, they are slow for a reason of their own, and not in a queue. One quick renewal
+// after a slow one may be luck.
 func (w *window) renewed(e *Event, target time.Duration) {
 	latency := max(e.At.Sub(e.Ticket.Sent), 1)
-	w.trip, w.lateLeaseAt = min(cmp.Or(w.trip, latency), latency), time.Time{}
-	if latency >= lateLease {
-		w.lateLeaseAt = e.At
-	}
-	if e.Waiting > 0 && latency-w.trip <= target/2 && w.state == Queueing {
+	slower := max(latency, w.lease)
+	w.trip, w.lease, w.renewedAt = min(cmp.Or(w.trip, latency), latency), latency, e.At
+	if e.Waiting > 0 && slower-w.trip <= target/2 && w.state == Queueing {
 		w.become(w.state, 2*float64(e.InFlight), quick)
 	}
 }
 
 // heard ends the silence, after any answer.
-func (w *window) heard(now, sent time.Time, recent time.Duration) {
+func (w *window) heard(now time.Time, recent time.Duration) {
 	if !w.fullAt.IsZero() {
-		w.answering = w.answering || !sent.Before(w.fullAt)
 		w.silentAt = now.Add(w.patience(recent))
 	}
 }
@@ -146,6 +151,9 @@ func (w *window) backlog(now time.Time, waiting bool, recent time.Duration) {
 // patience returns how long the server must say nothing to count as silent.
 func (w *window) patience(recent time.Duration) time.Duration {
 	switch {
+	case w.state == Queueing && w.lease >= lateLease/2:
+		// The lease can't afford to have a stall taken for silence.
+		return 2 * max(recent, w.lease)
 	case w.answering || w.state == Queueing:
 		// A server that works through a queue may answer only once in its latency.
 		return max(recent, nearTrip)

@@ -1,0 +1,50 @@
+package limit
+
+import "time"
+
+// lateLease is a renewal's latency that leaves room for one more doubling of the
+// load within the 5 s that leader election gives a request.
+const lateLease = time.Second
+
+// A yield is the last time that the lane gave up half of its seats for the lease.
+type yield struct {
+	at time.Time
+	// latency is that of the renewal that caused it, or 0 once one has been on time.
+	latency time.Duration
+}
+
+// lease learns from the answer to a leader's lease. This lane may hold the seats that
+// the lease is denied, or fill the queue in which it waits.
+func (l *Law) lease(e *Event) {
+	if e.Kind == Renewed {
+		l.window.renewed(e, l.settings.Target)
+	}
+	own := l.lastRejectedState()
+	if l.capacity.state == Outage || own == Outage {
+		return
+	}
+	switch latency := e.At.Sub(e.Ticket.Sent); {
+	case latency >= lateLease && e.InFlight > 2*Initial:
+		// Without rejections, the whole server may be slow and have no queue. So it may
+		// with them, if the last cut didn't make the lease quicker.
+		queued := e.Kind == LeaseRejected ||
+			(l.capacity.known() || own != Unknown) && (l.yield.latency == 0 || latency < l.yield.latency*3/4)
+		if queued && e.Ticket.Sent.After(l.yield.at) {
+			l.yield, l.capacity.hits = yield{e.At, latency}, 1
+			l.capacity.cut(e.At, float64(e.InFlight)/2)
+		}
+	case e.Kind == Renewed:
+		l.yield.latency = 0
+	case e.Kind == LeaseRejected && e.Again && e.InFlight > 1:
+		l.capacity.hits = 0
+		l.capacity.cut(e.At, float64(e.InFlight))
+	}
+}
+
+// lastRejectedState returns that of the capacity of the operation that was rejected last.
+func (l *Law) lastRejectedState() State {
+	if l.lastRejected == nil {
+		return Unknown
+	}
+	return l.lastRejected.capacity.state
+}
