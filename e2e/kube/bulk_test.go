@@ -139,8 +139,7 @@ func TestScaleUpOnSmallServer(t *testing.T) {
 		t.Fatalf("the stock client was rejected only %d times, so the scenario shows nothing", stock.Rejected())
 	}
 
-	// With -race, Headway often misses tolerable too. docs/performance.md lists that.
-	if rejected, most := scaleUp(t, c), bulk/2; rejected > most {
+	if rejected, most := scaleUp(t, c), tolerable; rejected > most {
 		t.Errorf("the server rejected %d requests, want at most %d", rejected, most)
 	}
 }

@@ -189,11 +189,13 @@ func (c *capacity) rejected(a answer) {
 	if a.at.Sub(c.rejectedAt) > memory {
 		c.noise, c.episode = noise{}, episode{}
 	}
-	if c.inARow > 0 && !a.sent.Before(c.rejectedAt) {
+	// The rejections of a batch come in a row by chance too, if they overtake its other answers.
+	overtakes := c.quickest == 0 || 2*a.latency() < c.quickest
+	if c.inARow > 0 && (!overtakes || !a.sent.Before(c.rejectedAt)) {
 		c.episode.repeats++
 	}
 	c.inARow++
-	c.rejectedAt, c.rejection = a.at, a.latency()
+	c.rejectedAt, c.rejection, c.noise.overdue = a.at, a.latency(), 0
 	if c.known() && !a.sent.After(c.cutAt) {
 		c.accepted = max(c.accepted-1, 0) // It was counted as accepted when the cut was made.
 		c.hold()

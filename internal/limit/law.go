@@ -246,8 +246,8 @@ func (l *Law) served(e *Event) {
 	room := room(latency, unloaded, l.settings.Target)
 
 	l.window.answered(e, room, float64(latency) <= nearUnloaded*float64(unloaded), l.latency.Recent())
-	l.headroom.answered(e.At, e.Ticket.served, room)
-	op.headroom.answered(e.At, e.Ticket.ownServed, room)
+	l.headroom.answered(e.At, e.Ticket.Sent, e.Ticket.served, room)
+	op.headroom.answered(e.At, e.Ticket.Sent, e.Ticket.ownServed, room)
 
 	lane, own := answers(e)
 	lane.longBacklog = l.outlastsARetry(e)
@@ -280,8 +280,8 @@ func (l *Law) rejected(e *Event) {
 func (l *Law) turnedAway(e *Event) {
 	l.answeredAt, l.arrivals = e.At, 0
 	l.window.heard(e.At, l.latency.Recent())
-	l.headroom.withdraw()
-	e.Operation.headroom.withdraw()
+	l.headroom.withdraw(e.At)
+	e.Operation.headroom.withdraw(e.At)
 }
 
 // outlastsARetry reports whether the waiters would still be at work after a request

@@ -16,6 +16,8 @@ const (
 	noiseSample, maxMistakes = 4, 4
 	// At a known rate of noise, a served request excuses noiseExcused times its share.
 	noiseExcused = 3
+	// A rate is dropped once maxOverdue of its rejections have failed to come.
+	maxOverdue = 8
 )
 
 // An episode counts the answers since a series of cuts began.
@@ -24,7 +26,7 @@ type episode struct {
 	from             float64 // the load at the first cut
 	worked           float64 // the load that was being served until then
 	served, rejected float64
-	// repeats are rejections of a request that was sent after one, with no success between.
+	// repeats are rejections that followed one, with no success between.
 	repeats float64
 }
 
@@ -46,10 +48,14 @@ type noise struct {
 	score    float64 // rejections, less what was excused
 	rate     float64 // of rejections that sending less didn't cure, or 0
 	mistakes float64 // how often that rate proved too low
+	overdue  float64 // the rejections that the rate has foretold since the last one
 }
 
 // excuse learns from a served request.
 func (n *noise) excuse(limited bool, e episode) {
+	if n.overdue += n.rate; n.overdue > maxOverdue {
+		n.rate = 0
+	}
 	if n.score == 0 {
 		return
 	}
