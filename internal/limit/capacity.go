@@ -247,7 +247,8 @@ func (c *capacity) proof(a answer) float64 {
 	case !c.known() && c.slow():
 		score += float64(max(a.inFlight-Initial, 0)) * excusedInFlight
 	}
-	if !c.known() && a.waiting < shortBacklog {
+	// A full server would also reject the request that takes a rejected one's seat.
+	if !c.known() && (a.waiting < shortBacklog || c.episode.repeats == 0) {
 		score += bunch
 	}
 	return score

@@ -27,15 +27,16 @@
 //     R is near R0 the steps are larger, as in TCP's slow start with HyStart's exit
 //     (Ha and Rhee, 2011). A renewal of the lease counts as an answer too.
 //   - Silence doubles it, since a full server would have answered or rejected by now.
-//   - While it holds nothing back, it stays ahead of the load, unless the lease is late.
+//   - While it holds nothing back, it stays ahead of the load, unless the lease is
+//     late or a recent backlog has queued.
 //
 // # The headroom
 //
 // The headroom bounds the requests that a stock client's limiter would still be
-// holding. It is the throughput times R0+D, like the congestion window of BBR
-// (Cardwell and others, 2016). It counts answers and not requests in flight, so calls
-// that pile up in a slow webhook earn nothing. It may fall freely, because the stock
-// rate is always allowed.
+// holding. It is the throughput times R0+D, with half the Target in D, like the
+// congestion window of BBR (Cardwell and others, 2016). It counts answers and not
+// requests in flight, so calls that pile up in a slow webhook earn nothing. It may fall
+// freely, because the stock rate is always allowed.
 //
 // # The capacity
 //
@@ -44,6 +45,11 @@
 // capacity again makes the next one four times rarer. Rejections that go on after the
 // limit has halved don't depend on the load, and are tolerated, unless they come in
 // runs, as from a server that others have filled.
+//
+// # The lease
+//
+// A leader's lease that is rejected twice in a row cuts the capacity as a rejection
+// would. One that waits a second in a server that is rejecting halves it.
 //
 // # Outages
 //

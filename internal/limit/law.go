@@ -243,9 +243,11 @@ func (l *Law) served(e *Event) {
 	l.latency.add(latency, e.Ticket.load)
 	op.Latency.add(latency, e.Ticket.load)
 	unloaded := cmp.Or(op.Latency.Unloaded(), l.latency.Unloaded(), latency)
-	room := room(latency, unloaded, l.settings.Target)
+	near := float64(latency) <= nearUnloaded*float64(unloaded)
+	l.window.answered(e, room(latency, unloaded, l.settings.Target), near, l.latency.Recent())
 
-	l.window.answered(e, room, float64(latency) <= nearUnloaded*float64(unloaded), l.latency.Recent())
+	// With the whole target, a quick server's queue would be as long as an apiserver allows.
+	room := room(latency, unloaded, l.settings.Target/2)
 	l.headroom.answered(e.At, e.Ticket.Sent, e.Ticket.served, room)
 	op.headroom.answered(e.At, e.Ticket.Sent, e.Ticket.ownServed, room)
 

@@ -25,8 +25,8 @@ func (l *Law) lease(e *Event) {
 	}
 	switch latency := e.At.Sub(e.Ticket.Sent); {
 	case latency >= lateLease && e.InFlight > 2*Initial:
-		// Without rejections, the whole server may be slow and have no queue. So it may
-		// with them, if the last cut didn't make the lease quicker.
+		// A late lease alone may mean a slow etcd, which no cut would help. It shows a
+		// queue if the server also rejects, and any earlier cut has made it quicker.
 		queued := e.Kind == LeaseRejected ||
 			(l.capacity.known() || own != Unknown) && (l.yield.latency == 0 || latency < l.yield.latency*3/4)
 		if queued && e.Ticket.Sent.After(l.yield.at) {

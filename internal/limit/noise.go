@@ -16,8 +16,9 @@ const (
 	noiseSample, maxMistakes = 4, 4
 	// At a known rate of noise, a served request excuses noiseExcused times its share.
 	noiseExcused = 3
-	// A rate is dropped once maxOverdue of its rejections have failed to come.
-	maxOverdue = 8
+	// A rate is halved once maxOverdue of its rejections have failed to come, and is
+	// dropped if that leaves less than minNoise.
+	maxOverdue, minNoise = 6, 0.02
 )
 
 // An episode counts the answers since a series of cuts began.
@@ -54,7 +55,9 @@ type noise struct {
 // excuse learns from a served request.
 func (n *noise) excuse(limited bool, e episode) {
 	if n.overdue += n.rate; n.overdue > maxOverdue {
-		n.rate = 0
+		if n.rate, n.overdue = n.rate/2, 0; n.rate < minNoise {
+			n.rate = 0
+		}
 	}
 	if n.score == 0 {
 		return

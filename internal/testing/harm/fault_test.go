@@ -74,3 +74,13 @@ func TestBlackHoledConnection(t *testing.T) {
 		r.poisson(50, 70*sec, r.apart(52*sec, dice.patch))
 	})
 }
+
+// A client that keeps testing the outage keeps the Retry-After high, and then waits it out.
+func TestALongOutageLetsTheRetryAfterFall(t *testing.T) {
+	s := roomy()
+	s.leaseLevel = true
+	controller{wiring: ownLock, qps: -1}.compare(t, s, func(r *run) {
+		r.overload(55 * sec)
+		r.pool(r.client, 130, 500, within(100*sec, verified(45*ms)))
+	})
+}
