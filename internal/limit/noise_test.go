@@ -19,13 +19,13 @@ func TestARateOfNoiseEndsWithItsRejections(t *testing.T) {
 }
 
 func TestABatchOfRejectionsIsARunUnlessItOvertakesTheAnswers(t *testing.T) {
-	for latency, want := range map[time.Duration]float64{time.Millisecond: 0, 20 * time.Millisecond: 4} {
+	for latency, want := range map[time.Duration]float64{time.Millisecond: 0, 20 * time.Millisecond: 3} {
 		c, sent := capacity{quickest: 20 * time.Millisecond}, time.Unix(1e9, 0)
-		for range 5 {
+		for range 4 {
 			c.rejected(answer{sent: sent, at: sent.Add(latency), inFlight: 100})
 		}
 		if got := c.episode.repeats; got != want {
-			t.Errorf("five rejections that took %v had %v repeats, want %v", latency, got, want)
+			t.Errorf("four rejections that took %v had %v repeats, want %v", latency, got, want)
 		}
 	}
 }
