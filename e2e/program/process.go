@@ -48,6 +48,19 @@ const settingsVariable = "HEADWAY_E2E_OPERATOR"
 // IsOperator says whether [Start] started this process.
 func IsOperator() bool { return os.Getenv(settingsVariable) != "" }
 
+// Main is a command's main. It runs operate in the process that [Start] started, and
+// otherwise measure.
+func Main(name string, measure, operate func() error) {
+	run := measure
+	if IsOperator() {
+		run = operate
+	}
+	if err := run(); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+		os.Exit(1)
+	}
+}
+
 // ErrEnded says that the operator's process ended before the job did.
 var ErrEnded = errors.New("the operator's process ended")
 

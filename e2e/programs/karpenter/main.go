@@ -37,16 +37,7 @@ type job struct {
 	Cutoff time.Duration
 }
 
-func main() {
-	run := measure
-	if program.IsOperator() {
-		run = operate
-	}
-	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "karpenter:", err)
-		os.Exit(1)
-	}
-}
+func main() { program.Main("karpenter", measure, operate) }
 
 func measure() error {
 	var j job

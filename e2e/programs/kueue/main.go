@@ -39,16 +39,7 @@ type job struct {
 	cutoff            time.Duration
 }
 
-func main() {
-	run := measure
-	if program.IsOperator() {
-		run = operate
-	}
-	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "kueue:", err)
-		os.Exit(1)
-	}
-}
+func main() { program.Main("kueue", measure, operate) }
 
 func measure() error {
 	var j job
