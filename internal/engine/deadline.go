@@ -97,14 +97,16 @@ func overdueAt(now time.Time, c *call) time.Time {
 	return c.arrived.Add(whole/2 - 2*c.op.latency())
 }
 
-// urgencyOf moves a call to the front once half of its time has gone, and to the back
-// once it would probably miss its deadline. until is when that next changes, or zero.
+// urgencyOf moves a call to the front once half of the time that it can wait has gone,
+// and to the back once it would probably miss its deadline: an overloaded server must not
+// spend itself on such calls. until is when that next changes, or zero.
 func urgencyOf(now time.Time, c *call) (urgency admit.Urgency, until time.Time) {
 	if c.deadline.IsZero() || c.waiter.Urgency == admit.Late {
 		return c.waiter.Urgency, time.Time{}
 	}
 	whole := c.deadline.Sub(c.arrived)
-	urgent, late := c.arrived.Add(whole/2), c.deadline.Add(-min(c.op.latency()*3/2, whole/4))
+	spare := whole - min(c.op.latency()*3/2, whole*3/4)
+	urgent, late := c.arrived.Add(spare/2), c.arrived.Add(spare)
 	switch {
 	case now.Before(urgent):
 		return admit.Ordinary, urgent

@@ -23,7 +23,11 @@ func (l *Law) lease(e *Event) {
 	if l.capacity.state == Outage || own == Outage {
 		return
 	}
-	switch latency := e.At.Sub(e.Ticket.Sent); {
+	latency, shutOut := e.At.Sub(e.Ticket.Sent), e.Kind == LeaseRejected && e.Again
+	if shutOut {
+		latency = max(latency, l.latency.Recent()) // It would have waited as the others do.
+	}
+	switch {
 	case latency >= lateLease && e.InFlight > 2*Initial:
 		// A late lease alone may mean a slow etcd, which no cut would help. It shows a
 		// queue if the server also rejects, and any earlier cut has made it quicker.
@@ -35,7 +39,7 @@ func (l *Law) lease(e *Event) {
 		}
 	case e.Kind == Renewed:
 		l.yield.latency = 0
-	case e.Kind == LeaseRejected && e.Again && e.InFlight > 1:
+	case shutOut && e.InFlight > 1:
 		l.capacity.hits = 0
 		l.capacity.cut(e.At, float64(e.InFlight))
 	}
