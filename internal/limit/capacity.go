@@ -38,6 +38,7 @@ type answer struct {
 	// sentLoad was in flight at the send. inFlight includes this request.
 	sentLoad, inFlight, waiting int
 	longBacklog                 bool // it would outlast the retry of a probe
+	leaseQueues                 bool // more requests would only make the lease late again
 }
 
 func (a *answer) latency() time.Duration { return a.at.Sub(a.sent) }
@@ -161,6 +162,7 @@ func (c *capacity) probe(a answer) {
 	case c.accepted == 0:
 		c.become(Recovering, c.seats+recoveryGain)
 	case c.noise.unexplained(): // A probe has just been rejected.
+	case a.leaseQueues:
 	case c.servedSinceCut >= due && (a.longBacklog || c.hits == 0 || since > probeAnyway) || since > probeAtLast:
 		// The steps grow by half with each round trip past what was accepted.
 		step := max(1, c.accepted*probeStep, (c.seats-c.accepted)/2)

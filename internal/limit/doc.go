@@ -49,7 +49,8 @@
 // # The lease
 //
 // A leader's lease that is rejected twice in a row cuts the capacity as a rejection
-// would. One that waits a second in a server that is rejecting halves it.
+// would. One that waits a second in a server that is rejecting halves it. If that
+// helps, probes wait for up to 30 s until the lease no longer queues.
 //
 // # Outages
 //

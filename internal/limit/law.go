@@ -254,6 +254,7 @@ func (l *Law) served(e *Event) {
 	lane, own := answers(e)
 	lane.longBacklog = l.outlastsARetry(e)
 	own.longBacklog = lane.longBacklog
+	lane.leaseQueues = l.leaseQueues(e.At)
 	l.capacity.served(lane)
 	op.capacity.served(own)
 }

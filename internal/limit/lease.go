@@ -45,6 +45,12 @@ func (l *Law) lease(e *Event) {
 	}
 }
 
+// leaseQueues reports whether a recent yield has put the lease on time, and it still waits
+// in the server.
+func (l *Law) leaseQueues(now time.Time) bool {
+	return now.Sub(l.yield.at) < memory && l.yield.latency == 0 && l.window.lease-l.window.trip > l.settings.Target
+}
+
 // lastRejectedState returns that of the capacity of the operation that was rejected last.
 func (l *Law) lastRejectedState() State {
 	if l.lastRejected == nil {
