@@ -254,7 +254,7 @@ func (l *Law) served(e *Event) {
 	lane, own := answers(e)
 	lane.longBacklog = l.outlastsARetry(e)
 	own.longBacklog = lane.longBacklog
-	lane.leaseQueues = l.leaseQueues(e.At)
+	lane.leaseQueues = l.yield.helped(e.At) && l.window.lease-l.window.trip > l.settings.Target
 	l.capacity.served(lane)
 	op.capacity.served(own)
 }
@@ -269,7 +269,7 @@ func (l *Law) rejected(e *Event) {
 		l.capacity.rejected(lane)
 	}
 	op.capacity.rejected(own)
-	if op.capacity.state == Outage && l.capacity.cutAt.After(l.capacity.rejectedAt) {
+	if op.capacity.state == Outage && l.capacity.cutAt.After(l.capacity.rejectedAt) && !l.yield.helped(e.At) {
 		l.capacity.become(Unknown, 0) // The lease was shut out by the outage, and not by this lane.
 	}
 	if op.capacity.known() && !op.limited {

@@ -45,11 +45,8 @@ func (l *Law) lease(e *Event) {
 	}
 }
 
-// leaseQueues reports whether a recent yield has put the lease on time, and it still waits
-// in the server.
-func (l *Law) leaseQueues(now time.Time) bool {
-	return now.Sub(l.yield.at) < memory && l.yield.latency == 0 && l.window.lease-l.window.trip > l.settings.Target
-}
+// helped reports whether the yield is recent, and has put the lease on time.
+func (y yield) helped(now time.Time) bool { return y.latency == 0 && now.Sub(y.at) < memory }
 
 // lastRejectedState returns that of the capacity of the operation that was rejected last.
 func (l *Law) lastRejectedState() State {
