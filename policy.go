@@ -21,7 +21,7 @@ type Policy struct {
 	// top; for a hard cap use [Rule.MaxInFlight]. The default is 1,000.
 	MaxLimit int
 	// DelayTarget is how long requests may queue in the server before the limit
-	// stops growing. The default is 75 ms.
+	// stops growing. The default is 150 ms.
 	DelayTarget time.Duration
 	// ConfigQPS says what to make of a wrapped config's own rate limit. The
 	// default is [QPSPerResource].

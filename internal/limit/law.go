@@ -246,7 +246,7 @@ func (l *Law) served(e *Event) {
 	near := float64(latency) <= nearUnloaded*float64(unloaded)
 	l.window.answered(e, room(latency, unloaded, l.settings.Target), near, l.latency.Recent())
 
-	// Going beyond the stock rate takes stronger evidence than sending what stock would.
+	// With the whole target, a quick server's queue would be as long as an apiserver allows.
 	room := room(latency, unloaded, l.settings.Target/2)
 	l.headroom.answered(e.At, e.Ticket.Sent, e.Ticket.served, room)
 	op.headroom.answered(e.At, e.Ticket.Sent, e.Ticket.ownServed, room)

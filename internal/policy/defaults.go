@@ -20,7 +20,7 @@ func isBuiltIn(r Rule) bool { return reflect.DeepEqual(r, builtIn()) }
 func (p Policy) Effective() Policy {
 	p.MaxQueue = cmp.Or(p.MaxQueue, 100_000)
 	p.MaxLimit = cmp.Or(p.MaxLimit, 1000)
-	p.DelayTarget = cmp.Or(p.DelayTarget, Duration(75*time.Millisecond))
+	p.DelayTarget = cmp.Or(p.DelayTarget, Duration(150*time.Millisecond))
 	p.ConfigQPS = cmp.Or(p.ConfigQPS, QPSPerResource)
 	// The built-in rule goes last, even if rules were appended after it. So does an
 	// edited copy, which matches everything and would hide those rules.

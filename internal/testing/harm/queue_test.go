@@ -9,7 +9,7 @@ import (
 
 // Servers that queue, and never reject.
 
-// shortQueue is a latency, in seconds, that no program minds.
+// shortQueue is twice the default delayTarget, in seconds.
 const shortQueue = 0.3
 
 // afterASlowSpell is longer, since the window doesn't fall again.
