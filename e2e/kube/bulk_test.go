@@ -139,7 +139,7 @@ func TestScaleUpOnSmallServer(t *testing.T) {
 		t.Fatalf("the stock client was rejected only %d times, so the scenario shows nothing", stock.Rejected())
 	}
 
-	if rejected, most := scaleUp(t, c), tolerable; rejected > most {
-		t.Errorf("the server rejected %d requests, want at most %d", rejected, most)
+	if rejected := scaleUp(t, c); rejected > tolerable {
+		t.Errorf("the server rejected %d requests, want at most %d", rejected, tolerable)
 	}
 }
