@@ -20,8 +20,8 @@
 // # The window
 //
 // The window bounds the requests that a stock client would have sent too. It grows
-// until answers queue, and then stops, which is what keeps the lease. It never falls
-// while it is in use. It grows in three ways:
+// until answers queue, and then stops, which is what keeps the lease. A leader's stops
+// at a third of the Target. It grows in three ways:
 //
 //   - An answer with room adds seats, up to the load that it showed room for. While
 //     R is near R0 the steps are larger, as in TCP's slow start with HyStart's exit
@@ -29,6 +29,14 @@
 //   - Silence doubles it, since a full server would have answered or rejected by now.
 //   - While it holds nothing back, it stays ahead of the load, unless the lease is
 //     late or a recent backlog has queued.
+//
+// # The queue test
+//
+// A server that slows down gradually is never silent, and its answers look queued. So
+// when a window that holds requests back has too little room, the load is halved for
+// one latency. If the latency stays, there was no queue, and the window doubles. If it
+// halves too, so does the window. A verdict stands for 30 s, or until the window or the
+// time between answers has grown by a quarter. A quick lease makes the test needless.
 //
 // # The headroom
 //

@@ -151,6 +151,9 @@ func (l *Law) Configure(settings Settings) {
 
 // Ticket returns the ticket for a request that is sent now, as one of inFlight.
 func (l *Law) Ticket(now time.Time, op *Operation, inFlight int) Ticket {
+	if l.window.test.lowers(now) {
+		inFlight = max(inFlight, Initial+1) // A starved server's latency must not pass for the unloaded one.
+	}
 	return Ticket{Sent: now, load: inFlight, served: l.headroom.served, ownServed: op.headroom.served}
 }
 
@@ -159,7 +162,7 @@ func (l *Law) Latency() *Latency { return &l.latency }
 
 // Limits returns the lane's limits, and those of op unless it is nil.
 func (l *Law) Limits(op *Operation) Limits {
-	window := min(int(l.window.seats), l.settings.Max)
+	window := min(l.window.limit(), l.settings.Max)
 	out := Limits{
 		Seats: window, Reason: l.window.reason, Headroom: int(l.headroom.seats), Spare: spareSeats, Newest: l.newest, FreeSpares: l.freeSpares,
 		Wake: l.window.silentAt, Queueing: l.window.state == Queueing,
@@ -240,11 +243,15 @@ func (l *Law) arrived(e *Event) {
 func (l *Law) served(e *Event) {
 	op, latency := e.Operation, e.At.Sub(e.Ticket.Sent)
 	l.answeredAt, l.arrivals = e.At, 0
-	l.latency.add(latency, e.Ticket.load)
-	op.Latency.add(latency, e.Ticket.load)
+	load := e.Ticket.load
+	if l.window.leaseQueues(l.settings.Target / 2) {
+		// The first requests after a lull share a busy server with those that follow them.
+		load = max(load, e.InFlight)
+	}
+	l.latency.add(latency, load)
+	op.Latency.add(latency, load)
 	unloaded := cmp.Or(op.Latency.Unloaded(), l.latency.Unloaded(), latency)
-	near := float64(latency) <= nearUnloaded*float64(unloaded)
-	l.window.answered(e, room(latency, unloaded, l.settings.Target), near, l.latency.Recent())
+	l.window.answered(e, unloaded, l.settings.Target, l.latency.Recent())
 
 	// With the whole target, a quick server's queue would be as long as an apiserver allows.
 	room := room(latency, unloaded, l.settings.Target/2)
@@ -254,7 +261,7 @@ func (l *Law) served(e *Event) {
 	lane, own := answers(e)
 	lane.longBacklog = l.outlastsARetry(e)
 	own.longBacklog = lane.longBacklog
-	lane.leaseQueues = l.yield.helped(e.At) && l.window.lease-l.window.trip > l.settings.Target
+	lane.leaseQueues = l.leaseQueues(e.At)
 	l.capacity.served(lane)
 	op.capacity.served(own)
 }
@@ -269,8 +276,8 @@ func (l *Law) rejected(e *Event) {
 		l.capacity.rejected(lane)
 	}
 	op.capacity.rejected(own)
-	if op.capacity.state == Outage && l.capacity.cutAt.After(l.capacity.rejectedAt) && !l.yield.helped(e.At) {
-		l.capacity.become(Unknown, 0) // The lease was shut out by the outage, and not by this lane.
+	if op.capacity.state == Outage {
+		l.undoLeaseCut(e.At)
 	}
 	if op.capacity.known() && !op.limited {
 		op.limited, l.limited = true, append(l.limited, op)

@@ -36,7 +36,7 @@ func TestInvariantsHoldForAnyEvents(t *testing.T) {
 				if l.Seats < 1 || l.Seats > most || l.OwnSeats < 1 || l.Headroom < 0 || l.Spare < 0 {
 					t.Fatalf("the limits are %+v", l)
 				}
-				if law.window.seats < before && law.window.reason != idle {
+				if law.window.seats < before && law.window.reason != idle && !law.window.test.endedAt.Equal(now) {
 					t.Fatalf("the window fell from %v to %v: %s", before, law.window.seats, law.window.reason)
 				}
 				if kind == Timer && !l.Wake.IsZero() && !l.Wake.After(now) {

@@ -19,6 +19,8 @@ const (
 	maxGain = 8
 	// littleRoom is the room under which an answer counts as queued. Growth ends at 1.
 	littleRoom = 1.25
+	// leaderShare divides the Target for a leader.
+	leaderShare = 3
 	// shortJob is a backlog for which each extra round trip is a large part of the job.
 	// It takes larger steps.
 	shortJob = 512
@@ -38,7 +40,7 @@ type window struct {
 	usedAt time.Time // when the load was last over half of the seats
 
 	trip       time.Duration // the lowest latency seen, or 0
-	lease      time.Duration // the latency of the last renewal
+	lease      time.Duration // the latency of the last renewal, or 0 if the lane was idle
 	renewedAt  time.Time
 	queuedAt   time.Time // when an answer last queued while requests waited for seats
 	deadlineAt time.Time // when a request last came with a near deadline
@@ -48,11 +50,15 @@ type window struct {
 	fullAt, silentAt time.Time
 	// answering says that the server has been seen to work on this backlog.
 	answering bool
+
+	test queueTest
 }
 
 func newWindow(now time.Time) window {
 	return window{state: Cold, seats: Initial, reason: idle, usedAt: now}
 }
+
+func (w *window) limit() int { return w.test.limit(int(w.seats)) }
 
 // become is the one place where the state changes and the window grows.
 func (w *window) become(state State, seats float64, why Reason) {
@@ -63,7 +69,7 @@ func (w *window) become(state State, seats float64, why Reason) {
 }
 
 func (w *window) arrived(e *Event) {
-	if e.At.Sub(w.renewedAt) > memory {
+	if !w.leads(e.At) {
 		w.lease = 0
 	}
 	if !e.Deadline.IsZero() && e.Deadline.Sub(e.At) < nearDeadline {
@@ -80,21 +86,31 @@ func (w *window) arrived(e *Event) {
 	}
 }
 
-// answered learns from a served request. near says that it took about the unloaded latency.
-func (w *window) answered(e *Event, room float64, near bool, recent time.Duration) {
+// answered learns from a served request.
+func (w *window) answered(e *Event, unloaded, target, recent time.Duration) {
 	latency := max(e.At.Sub(e.Ticket.Sent), 1)
+	if !w.served {
+		w.become(w.state, float64(e.InFlight), quick) // The first requests had spare seats, which end now.
+	}
 	w.served, w.trip = true, min(cmp.Or(w.trip, latency), latency)
 	if 2*e.InFlight >= int(w.seats) {
 		w.usedAt = e.At
 	}
+
+	w.testQueue(e, unloaded, target)
 
 	// Long requests take larger steps, to grow as fast as silence would.
 	gain := min(max(float64(latency)/float64(nearTrip), 1), maxGain)
 	if e.Waiting > 0 && e.Waiting < shortJob && latency > nearTrip {
 		gain = max(gain, maxGain/2)
 	}
+	judged := latency
+	if w.leads(e.At) {
+		judged = max(latency, e.Operation.Latency.Recent()) // A few answers overtake a busy server's queue.
+	}
+	room := room(judged, unloaded, w.allowed(e.At, target))
 	state, factor := Open, min(room, 1+gain)
-	if near {
+	if float64(judged) <= nearUnloaded*float64(unloaded) {
 		factor = 1 + gain
 	} else if room < littleRoom {
 		state = Queueing
@@ -122,6 +138,34 @@ func (w *window) answered(e *Event, room float64, near bool, recent time.Duratio
 	w.heard(e.At, recent)
 }
 
+// testQueue doubles or halves a window that holds requests back from a slow server.
+func (w *window) testQueue(e *Event, unloaded, target time.Duration) {
+	if quickLease := w.lease > 0 && !w.leaseQueues(target/2); quickLease && w.test.half == 0 {
+		w.test.stop(e.At) // The lease shows as much, at no cost.
+		return
+	}
+	verdict := w.test.served(e, int(w.seats), unloaded, w.allowed(e.At, target))
+	w.become(w.state, float64(verdict.atLeast), quick)
+	if verdict.atMost > 0 {
+		w.seats, w.reason = min(w.seats, float64(verdict.atMost)), queued
+	}
+}
+
+// allowed returns how long requests may queue. A leader's window can stop early, since
+// a quick renewal opens it again.
+func (w *window) allowed(now time.Time, target time.Duration) time.Duration {
+	if w.leads(now) {
+		return target / leaderShare
+	}
+	return target
+}
+
+// leads reports whether the program renews a leader's lease.
+func (w *window) leads(now time.Time) bool { return now.Sub(w.renewedAt) <= memory }
+
+// leaseQueues reports whether the last renewal waited for longer than allowed.
+func (w *window) leaseQueues(allowed time.Duration) bool { return w.lease-w.trip > allowed }
+
 // renewed learns from a lease. If that is quick while the lane's own requests are
 // slow, they are slow for a reason of their own, and not in a queue. One quick renewal
 // after a slow one may be luck.
@@ -129,6 +173,9 @@ func (w *window) renewed(e *Event, target time.Duration) {
 	latency := max(e.At.Sub(e.Ticket.Sent), 1)
 	slower := max(latency, w.lease)
 	w.trip, w.lease, w.renewedAt = min(cmp.Or(w.trip, latency), latency), latency, e.At
+	if e.InFlight < Initial && w.usedAt.Before(e.Ticket.Sent) {
+		w.lease = 0 // If it was slow, the server is slow without this lane's help.
+	}
 	if e.Waiting > 0 && slower-w.trip <= target/2 && w.state == Queueing {
 		w.become(w.state, 2*float64(e.InFlight), quick)
 	}
@@ -136,6 +183,7 @@ func (w *window) renewed(e *Event, target time.Duration) {
 
 // heard ends the silence, after any answer.
 func (w *window) heard(now time.Time, recent time.Duration) {
+	w.test.expire(now)
 	if !w.fullAt.IsZero() {
 		w.silentAt = now.Add(w.patience(recent))
 	}
@@ -143,6 +191,7 @@ func (w *window) heard(now time.Time, recent time.Duration) {
 
 func (w *window) backlog(now time.Time, waiting bool, recent time.Duration) {
 	w.fullAt, w.silentAt, w.answering = time.Time{}, time.Time{}, false
+	w.test.stop(now)
 	if waiting {
 		w.fullAt, w.silentAt = now, now.Add(w.patience(recent))
 	}
@@ -154,6 +203,9 @@ func (w *window) patience(recent time.Duration) time.Duration {
 	case w.state == Queueing && w.lease >= lateLease/2:
 		// The lease can't afford to have a stall taken for silence.
 		return 2 * max(recent, w.lease)
+	case w.queuedAt.After(w.fullAt):
+		// However short the queue is kept, a busy server pauses to collect its garbage.
+		return max(recent, farTrip)
 	case w.answering || w.state == Queueing:
 		// A server that works through a queue may answer only once in its latency.
 		return max(recent, nearTrip)
@@ -171,7 +223,8 @@ func (w *window) timer(e *Event, recent time.Duration, arrivals int) (silence bo
 		return false
 	}
 	silence = e.Late <= lateTimer || e.At.Sub(w.fullAt) >= stuckAfter && e.Late < w.patience(recent)
-	if silence && e.InFlight >= int(w.seats) {
+	if silence && e.InFlight >= w.limit() {
+		w.test.stop(e.At)
 		seats := w.seats + min(w.seats, maxStep) + float64(arrivals)
 		pressed := !w.served || e.At.Sub(w.deadlineAt) < nearDeadline
 		if demand := e.InFlight + e.Waiting; pressed && demand <= fewRequests {

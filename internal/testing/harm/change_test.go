@@ -36,6 +36,25 @@ func TestWebhookSlowsGradually(t *testing.T) {
 	compare(t, s, steady(100, 30*sec, within(5*sec, dice.patch)))
 }
 
+// The window is full throughout, and the answers never stop for long enough to be a silence.
+// It is a known miss on time and p99, explained in docs/performance.md.
+func TestWholeServerSlowsGraduallyUnderABacklog(t *testing.T) {
+	for _, length := range []time.Duration{20 * sec, 80 * sec} {
+		s := roomy()
+		s.cores, s.seats, s.extra = 1, 1000, gradually(3*sec, length, 2*sec)
+		t.Run(length.String(), func(t *testing.T) {
+			lines{time: 1.2, p99: 2.5}.compare(t, stock, s, workers(600, 20000, within(10*sec, dice.patch)))
+		})
+	}
+}
+
+// Earlier bursts met a queue. The server slows between two of them, and the lease shows it first.
+func TestWholeServerSlowsBetweenBursts(t *testing.T) {
+	s := wholeServerSlows(1200 * ms)
+	s.seats, s.cores = 800, 1
+	controller{wiring: ownLock, qps: -1}.compare(t, s, bursts(360, dice.patch))
+}
+
 func wholeServerSlows(by time.Duration) server {
 	s := roomy()
 	s.extra = between(5*sec, time.Hour, by)

@@ -47,6 +47,13 @@ func between(from, to, length time.Duration) func(time.Duration, *call) time.Dur
 	}
 }
 
+// gradually adds a latency that rises evenly from nothing, and then stays.
+func gradually(from, length, by time.Duration) func(time.Duration, *call) time.Duration {
+	return func(at time.Duration, _ *call) time.Duration {
+		return time.Duration(float64(by) * min(max(float64(at-from)/float64(length), 0), 1))
+	}
+}
+
 // pauses returns an extra that holds every answer for length, once in each period.
 func pauses(period, length time.Duration) func(time.Duration, *call) time.Duration {
 	return func(at time.Duration, _ *call) time.Duration {

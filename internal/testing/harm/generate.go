@@ -136,6 +136,9 @@ func (g *generator) fault(s *server) (prepare func(*run)) {
 	case 8:
 		g.say("three replicas restart in turn")
 		s.replicas, s.stopping, g.longest = 3, rollingRestart(faultAt, 4*sec), g.longest+11*sec
+	case 9:
+		g.say("slows by %v over %v, the lease too", by, 2*length)
+		s.extra, g.mean, g.longest = gradually(faultAt, 2*length, by), g.mean+by, g.longest+by
 	}
 	return func(*run) {}
 }

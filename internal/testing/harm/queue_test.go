@@ -12,9 +12,6 @@ import (
 // shortQueue is twice the default delayTarget, in seconds.
 const shortQueue = 0.3
 
-// afterASlowSpell is longer, since the window doesn't fall again.
-const afterASlowSpell = 0.6
-
 func TestKeepsTheServerBusyAndItsQueueShort(t *testing.T) {
 	observe(t, plain(), func(r *run) {
 		r.keep(r.newClient(stock), 1000, 0, 4*sec, as("stock", pods))
@@ -33,9 +30,8 @@ func TestSlowListsAmongFastPatches(t *testing.T) {
 		r.keep(r.client, 500, 0, 10*sec, costing("pods", 16*ms, 0))
 		r.keep(r.client, 5, 0, 10*sec, costing("lists", 16*ms, 900*ms))
 		r.atLeast("patches a second", r.window(sec, 10*sec, "pods").perSecond, 480)
-		// Each list also waits in the server's queue. That misses shortQueue: equal patches
-		// are answered together, and the first gaps between them pass for silence.
-		r.atLeast("lists a second", r.window(sec, 10*sec, "lists").perSecond, 5/(0.95+afterASlowSpell))
+		// Each list also waits in the server's queue.
+		r.atLeast("lists a second", r.window(sec, 10*sec, "lists").perSecond, 5/(0.95+shortQueue))
 	})
 }
 
@@ -56,7 +52,7 @@ func TestFollowsALatencyThatShiftsForGood(t *testing.T) {
 	observe(t, s, func(r *run) {
 		r.keep(r.client, 1000, 0, 28*sec, pods)
 		r.atLeast("requests a second, once slower", r.window(8*sec, 15*sec, "").perSecond, 440)
-		r.atMost("latency, once fast again", r.window(26*sec, 28*sec, "").latency, afterASlowSpell)
+		r.atMost("latency, once fast again", r.window(26*sec, 28*sec, "").latency, shortQueue)
 	})
 }
 
