@@ -20,8 +20,8 @@
 // # The window
 //
 // The window bounds the requests that a stock client would have sent too. It grows
-// until answers queue, and then stops, which is what keeps the lease. A leader's stops
-// at a third of the Target. It grows in three ways:
+// until answers queue, and then stops, which is what keeps the lease. It grows in
+// three ways:
 //
 //   - An answer with room adds seats, up to the load that it showed room for. While
 //     R is near R0 the steps are larger, as in TCP's slow start with HyStart's exit
@@ -34,9 +34,14 @@
 //
 // A server that slows down gradually is never silent, and its answers look queued. So
 // when a window that holds requests back has too little room, the load is halved for
-// one latency. If the latency stays, there was no queue, and the window doubles. If it
-// halves too, so does the window. A verdict stands for 30 s, or until the window or the
-// time between answers has grown by a quarter. A quick lease makes the test needless.
+// one latency. If the latency stays, there was no queue, and the window doubles until it
+// rises. If it halves too, so does the window. A verdict stands for 30 s, or until the
+// window or the time between answers has grown by a quarter. A quick lease makes the
+// test needless.
+//
+// A test and its doublings take about ten latencies. If the throughput has halved and
+// the waiting calls have less time than that, the window grows at once to the load that
+// would restore it.
 //
 // # The headroom
 //

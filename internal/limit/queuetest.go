@@ -67,6 +67,11 @@ func (q *queueTest) limit(seats int) int {
 // lowers reports whether a test has the load down, or had until a moment ago.
 func (q *queueTest) lowers(now time.Time) bool { return q.half > 0 || now.Sub(q.endedAt) < nearTrip }
 
+// explains reports whether a latency is one in which the last test found no queue.
+func (q *queueTest) explains(now time.Time, latency time.Duration) bool {
+	return now.Sub(q.endedAt) <= memory && !exceeds(latency, q.delay)
+}
+
 // served counts an answer, which may start or end a test.
 func (q *queueTest) served(e *Event, seats int, unloaded, target time.Duration) verdict {
 	limit, draining := q.limit(seats), e.InFlight < q.inFlight

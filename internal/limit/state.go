@@ -39,6 +39,7 @@ const (
 	burst     Reason = "it rose to the burst that the client's own limiter allows"
 	quick     Reason = "it rose, as the server answered without queueing"
 	silent    Reason = "it rose, as the server neither answered nor rejected"
+	hurried   Reason = "it rose, as the server slowed down and calls had little time"
 	queued    Reason = "it fell, as requests only queued in the server"
 	rejected  Reason = "it fell, as the server rejected requests"
 	probed    Reason = "it rose, to see whether the server still rejects requests"

@@ -19,8 +19,6 @@ const (
 	maxGain = 8
 	// littleRoom is the room under which an answer counts as queued. Growth ends at 1.
 	littleRoom = 1.25
-	// leaderShare divides the Target for a leader.
-	leaderShare = 3
 	// shortJob is a backlog for which each extra round trip is a large part of the job.
 	// It takes larger steps.
 	shortJob = 512
@@ -51,7 +49,8 @@ type window struct {
 	// answering says that the server has been seen to work on this backlog.
 	answering bool
 
-	test queueTest
+	test  queueTest
+	hurry hurry
 }
 
 func newWindow(now time.Time) window {
@@ -69,7 +68,8 @@ func (w *window) become(state State, seats float64, why Reason) {
 }
 
 func (w *window) arrived(e *Event) {
-	if !w.leads(e.At) {
+	w.hurry.arrived(e)
+	if e.At.Sub(w.renewedAt) > memory {
 		w.lease = 0
 	}
 	if !e.Deadline.IsZero() && e.Deadline.Sub(e.At) < nearDeadline {
@@ -98,6 +98,10 @@ func (w *window) answered(e *Event, unloaded, target, recent time.Duration) {
 	}
 
 	w.testQueue(e, unloaded, target)
+	if seats := w.hurry.served(e, latency); seats > float64(w.limit()) {
+		w.test.stop(e.At)
+		w.become(w.state, seats, hurried)
+	}
 
 	// Long requests take larger steps, to grow as fast as silence would.
 	gain := min(max(float64(latency)/float64(nearTrip), 1), maxGain)
@@ -105,10 +109,13 @@ func (w *window) answered(e *Event, unloaded, target, recent time.Duration) {
 		gain = max(gain, maxGain/2)
 	}
 	judged := latency
-	if w.leads(e.At) {
-		judged = max(latency, e.Operation.Latency.Recent()) // A few answers overtake a busy server's queue.
+	if w.leaseQueues(target / 2) {
+		judged = max(latency, e.Operation.Latency.Recent()) // This answer may have overtaken the queue.
 	}
-	room := room(judged, unloaded, w.allowed(e.At, target))
+	room := room(judged, unloaded, target)
+	if w.test.explains(e.At, judged) {
+		room = max(room, 2)
+	}
 	state, factor := Open, min(room, 1+gain)
 	if float64(judged) <= nearUnloaded*float64(unloaded) {
 		factor = 1 + gain
@@ -131,7 +138,7 @@ func (w *window) answered(e *Event, unloaded, target, recent time.Duration) {
 	case w.state == Silent:
 		seats = max(seats, ahead)
 	case w.lease < lateLease:
-		seats = max(seats, min(w.seats+1, ahead))
+		seats = max(seats, min(w.seats+gain, ahead))
 	}
 	w.become(state, seats, quick)
 	w.answering = !w.fullAt.IsZero() && (w.answering || !e.Ticket.Sent.Before(w.fullAt))
@@ -144,24 +151,13 @@ func (w *window) testQueue(e *Event, unloaded, target time.Duration) {
 		w.test.stop(e.At) // The lease shows as much, at no cost.
 		return
 	}
-	verdict := w.test.served(e, int(w.seats), unloaded, w.allowed(e.At, target))
+	verdict := w.test.served(e, int(w.seats), unloaded, target)
 	w.become(w.state, float64(verdict.atLeast), quick)
 	if verdict.atMost > 0 {
+		w.hurry.accept(e.At)
 		w.seats, w.reason = min(w.seats, float64(verdict.atMost)), queued
 	}
 }
-
-// allowed returns how long requests may queue. A leader's window can stop early, since
-// a quick renewal opens it again.
-func (w *window) allowed(now time.Time, target time.Duration) time.Duration {
-	if w.leads(now) {
-		return target / leaderShare
-	}
-	return target
-}
-
-// leads reports whether the program renews a leader's lease.
-func (w *window) leads(now time.Time) bool { return now.Sub(w.renewedAt) <= memory }
 
 // leaseQueues reports whether the last renewal waited for longer than allowed.
 func (w *window) leaseQueues(allowed time.Duration) bool { return w.lease-w.trip > allowed }
@@ -203,9 +199,6 @@ func (w *window) patience(recent time.Duration) time.Duration {
 	case w.state == Queueing && w.lease >= lateLease/2:
 		// The lease can't afford to have a stall taken for silence.
 		return 2 * max(recent, w.lease)
-	case w.queuedAt.After(w.fullAt):
-		// However short the queue is kept, a busy server pauses to collect its garbage.
-		return max(recent, farTrip)
 	case w.answering || w.state == Queueing:
 		// A server that works through a queue may answer only once in its latency.
 		return max(recent, nearTrip)

@@ -37,14 +37,27 @@ func TestWebhookSlowsGradually(t *testing.T) {
 }
 
 // The window is full throughout, and the answers never stop for long enough to be a silence.
-// It is a known miss on time and p99, explained in docs/performance.md.
+// It is a known miss on p99, explained in docs/performance.md.
 func TestWholeServerSlowsGraduallyUnderABacklog(t *testing.T) {
 	for _, length := range []time.Duration{20 * sec, 80 * sec} {
 		s := roomy()
 		s.cores, s.seats, s.extra = 1, 1000, gradually(3*sec, length, 2*sec)
 		t.Run(length.String(), func(t *testing.T) {
-			lines{time: 1.2, p99: 2.5}.compare(t, stock, s, workers(600, 20000, within(10*sec, dice.patch)))
+			lines{time: usualLines.time, p99: 2.5}.compare(t, stock, s, workers(600, 20000, within(10*sec, dice.patch)))
 		})
+	}
+}
+
+// The slowdown comes too fast for a queue test, and too slowly for a silence. Each call has 3 s to spare.
+func TestWholeServerSlowsWithinASecond(t *testing.T) {
+	next := within(5*sec, dice.patch)
+	loads := map[string]func(*run){"Steady": steady(300, 15*sec, next), "Pool": workers(400, 6000, next)}
+	for name, load := range loads {
+		for _, length := range []time.Duration{100 * ms, 600 * ms} {
+			s := roomy()
+			s.cores, s.seats, s.extra = 1, 1000, gradually(5*sec, length, 2*sec)
+			t.Run(name+length.String(), func(t *testing.T) { controller{wiring: ownLock, qps: -1}.compare(t, s, load) })
+		}
 	}
 }
 

@@ -12,6 +12,9 @@ import (
 // shortQueue is twice the default delayTarget, in seconds.
 const shortQueue = 0.3
 
+// afterASlowSpell is longer, since the window falls only at the next queue test.
+const afterASlowSpell = 0.6
+
 func TestKeepsTheServerBusyAndItsQueueShort(t *testing.T) {
 	observe(t, plain(), func(r *run) {
 		r.keep(r.newClient(stock), 1000, 0, 4*sec, as("stock", pods))
@@ -52,7 +55,7 @@ func TestFollowsALatencyThatShiftsForGood(t *testing.T) {
 	observe(t, s, func(r *run) {
 		r.keep(r.client, 1000, 0, 28*sec, pods)
 		r.atLeast("requests a second, once slower", r.window(8*sec, 15*sec, "").perSecond, 440)
-		r.atMost("latency, once fast again", r.window(26*sec, 28*sec, "").latency, shortQueue)
+		r.atMost("latency, once fast again", r.window(26*sec, 28*sec, "").latency, afterASlowSpell)
 	})
 }
 
