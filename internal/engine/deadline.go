@@ -105,7 +105,9 @@ func urgencyOf(now time.Time, c *call) (urgency admit.Urgency, until time.Time) 
 		return c.waiter.Urgency, time.Time{}
 	}
 	whole := c.deadline.Sub(c.arrived)
-	spare := whole - min(c.op.latency()*3/2, whole*3/4)
+	// After a cut, the latest answers are of a longer queue than this call will meet.
+	latency := c.op.law.Latency.Within(c.op.seats())
+	spare := whole - min(latency*3/2, whole*3/4)
 	urgent, late := c.arrived.Add(spare/2), c.arrived.Add(spare)
 	switch {
 	case now.Before(urgent):

@@ -30,10 +30,18 @@ func (a *average) add(latency time.Duration) {
 }
 
 // A Latency is how long served requests take. The zero value has seen none.
-type Latency struct{ recent, unloaded average }
+type Latency struct {
+	recent, unloaded average
+	load             float64 // the mean that the recent answers met
+}
 
 // Recent returns the mean of the last few answers, or 0.
 func (l *Latency) Recent() time.Duration { return l.recent.value }
+
+// Within returns what Recent would fall to in a queue with at most that many in flight.
+func (l *Latency) Within(seats int) time.Duration {
+	return time.Duration(float64(l.Recent()) * min(float64(seats)/max(l.load, 1), 1))
+}
 
 // Unloaded returns the mean without queueing, or 0.
 func (l *Latency) Unloaded() time.Duration { return l.unloaded.value }
@@ -41,6 +49,7 @@ func (l *Latency) Unloaded() time.Duration { return l.unloaded.value }
 // add takes in an answer whose request was one of load in flight.
 func (l *Latency) add(latency time.Duration, load int) {
 	l.recent.add(latency)
+	l.load += (float64(load) - l.load) / l.recent.n
 	switch {
 	case load > Initial:
 		if l.recent.n == averaged && l.recent.value < l.unloaded.value {
