@@ -162,8 +162,10 @@ func (h *host) restFor(now time.Time, c *call) (wait time.Duration, whyNot strin
 		}
 		return retry.Wait(asked, backoff, chance), ""
 	}
-	if pressing(c) && !end.Equal(ruleEnd) && asked >= end.Sub(now) {
-		asked = 0 // A leader would lose its lease by waiting, and costs the server a request a second.
+	if pressing(c) && !end.Equal(ruleEnd) && asked >= end.Sub(now)/2 {
+		// A renewal may need two requests, so a leader would risk its lease by waiting.
+		// It costs the server a request a second.
+		asked = 0
 	}
 	// One retry near the end is a last chance. More would be a storm at the deadline.
 	if left := end.Sub(now); asked < left && !c.lastChance {
