@@ -34,7 +34,7 @@ func (h *hurry) accept(now time.Time) { h.best, h.bestAt = h.pace.value, now }
 
 // served returns the seats that would restore the throughput, or 0 if there is no need.
 func (h *hurry) served(e *Event, latency time.Duration) float64 {
-	h.pace.add(latency / time.Duration(e.Ticket.load))
+	h.pace.add(latency / time.Duration(max(e.Ticket.load, 1)))
 	if h.pace.value < h.best || e.At.Sub(h.bestAt) > memory {
 		h.accept(e.At)
 	}

@@ -23,7 +23,7 @@ type lap struct {
 }
 
 // pace returns the time between answers.
-func (l lap) pace() time.Duration { return l.took / time.Duration(l.seats) }
+func (l lap) pace() time.Duration { return l.took / time.Duration(max(l.seats, 1)) }
 
 // A queueTest tells a queue from a server that has slowed down, by halving the load for
 // a lap. A server with a queue stays busy meanwhile.
