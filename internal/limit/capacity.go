@@ -197,6 +197,7 @@ func (c *capacity) rejected(a answer) {
 		c.episode.repeats++
 	}
 	c.inARow++
+	c.episode.seen++
 	c.rejectedAt, c.rejection, c.noise.overdue = a.at, a.latency(), 0
 	if c.known() && !a.sent.After(c.cutAt) {
 		c.accepted = max(c.accepted-1, 0) // It was counted as accepted when the cut was made.

@@ -46,12 +46,12 @@ func (l *Latency) Within(seats int) time.Duration {
 // Unloaded returns the mean without queueing, or 0.
 func (l *Latency) Unloaded() time.Duration { return l.unloaded.value }
 
-// add takes in an answer whose request was one of load in flight.
-func (l *Latency) add(latency time.Duration, load int) {
+// add takes in an answer whose request was one of load in flight, and met no queue if unloaded.
+func (l *Latency) add(latency time.Duration, load int, unloaded bool) {
 	l.recent.add(latency)
 	l.load += (float64(load) - l.load) / l.recent.n
 	switch {
-	case load > Initial:
+	case !unloaded:
 		if l.recent.n == averaged && l.recent.value < l.unloaded.value {
 			l.unloaded = l.recent // It was measured in a slow spell.
 		}

@@ -81,6 +81,7 @@ type Ticket struct {
 	Sent              time.Time
 	load              int
 	served, ownServed uint32
+	unloaded          bool // the request's latency will be that of a server with no queue
 }
 
 // Limits are the Law's output.
@@ -146,15 +147,17 @@ func New(now time.Time) Law { return Law{window: newWindow(now), answeredAt: now
 // Configure changes the settings, and keeps what has been learned.
 func (l *Law) Configure(settings Settings) {
 	l.settings = settings
-	l.window.most = float64(max(settings.Max, Initial))
+	l.window.most, l.window.target = float64(max(settings.Max, Initial)), settings.Target
 }
 
 // Ticket returns the ticket for a request that is sent now, as one of inFlight.
 func (l *Law) Ticket(now time.Time, op *Operation, inFlight int) Ticket {
-	if l.window.test.lowers(now) {
-		inFlight = max(inFlight, Initial+1) // A starved server's latency must not pass for the unloaded one.
-	}
-	return Ticket{Sent: now, load: inFlight, served: l.headroom.served, ownServed: op.headroom.served}
+	ticket := Ticket{Sent: now, load: inFlight, served: l.headroom.served, ownServed: op.headroom.served}
+	// A backlog fills all free seats at once, and the server takes those requests in any order.
+	batch := !l.window.fullAt.IsZero() && min(l.window.limit(), l.capacity.limit(), op.capacity.limit()) > Initial
+	// A queue test lowers the load only on a server that is slow.
+	ticket.unloaded = inFlight <= Initial && !batch && !l.window.test.lowers(now)
+	return ticket
 }
 
 // Latency returns that of the whole lane.
@@ -204,7 +207,7 @@ func (l *Law) Step(e *Event) {
 	case Failed:
 		l.turnedAway(e)
 	case Timed:
-		e.Operation.Latency.add(e.At.Sub(e.Ticket.Sent), e.Ticket.load)
+		e.Operation.Latency.add(e.At.Sub(e.Ticket.Sent), e.Ticket.load, e.Ticket.unloaded)
 	case Renewed, LeaseRejected, LeaseFailed:
 		l.lease(e)
 	case Backlog:
@@ -243,15 +246,12 @@ func (l *Law) arrived(e *Event) {
 func (l *Law) served(e *Event) {
 	op, latency := e.Operation, e.At.Sub(e.Ticket.Sent)
 	l.answeredAt, l.arrivals = e.At, 0
-	load := e.Ticket.load
-	if l.window.leaseQueues(l.settings.Target / 2) {
-		// The first requests after a lull share a busy server with those that follow them.
-		load = max(load, e.InFlight)
-	}
-	l.latency.add(latency, load)
-	op.Latency.add(latency, load)
+	// The first requests after a lull share a busy server with those that follow them.
+	alone := e.Ticket.unloaded && (e.InFlight <= Initial || !l.window.leaseWaits())
+	l.latency.add(latency, e.Ticket.load, alone)
+	op.Latency.add(latency, e.Ticket.load, alone)
 	unloaded := cmp.Or(op.Latency.Unloaded(), l.latency.Unloaded(), latency)
-	l.window.answered(e, unloaded, l.settings.Target, l.latency.Recent())
+	l.window.answered(e, unloaded, l.latency.Recent())
 
 	// With the whole target, a quick server's queue would be as long as an apiserver allows.
 	room := room(latency, unloaded, l.settings.Target/2)
@@ -261,7 +261,7 @@ func (l *Law) served(e *Event) {
 	lane, own := answers(e)
 	lane.longBacklog = l.outlastsARetry(e)
 	own.longBacklog = lane.longBacklog
-	lane.leaseQueues = l.leaseQueues(e.At)
+	lane.leaseQueues = l.holdsForLease(e.At)
 	l.capacity.served(lane)
 	op.capacity.served(own)
 }

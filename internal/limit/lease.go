@@ -17,7 +17,7 @@ type yield struct {
 // the lease is denied, or fill the queue in which it waits.
 func (l *Law) lease(e *Event) {
 	if e.Kind == Renewed {
-		l.window.renewed(e, l.settings.Target)
+		l.window.renewed(e)
 	}
 	own := l.lastRejectedState()
 	if l.capacity.state == Outage || own == Outage {
@@ -46,9 +46,9 @@ func (l *Law) lease(e *Event) {
 	}
 }
 
-// leaseQueues reports whether more requests would only make the lease late again.
-func (l *Law) leaseQueues(now time.Time) bool {
-	return l.yield.helped(now) && l.window.leaseQueues(l.settings.Target)
+// holdsForLease reports whether more requests would only make the lease late again.
+func (l *Law) holdsForLease(now time.Time) bool {
+	return l.yield.helped(now) && l.window.leaseDelay() > l.settings.Target
 }
 
 // undoLeaseCut is for an outage, which shut the lease out whatever this lane sent.

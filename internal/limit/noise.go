@@ -27,15 +27,16 @@ type episode struct {
 	from             float64 // the load at the first cut
 	worked           float64 // the load that was being served until then
 	served, rejected float64
-	// repeats are rejections that followed one, with no success between.
-	repeats float64
+	// seen counts the rejections of requests that were sent before a cut too. repeats are
+	// those of them that followed a rejection, with no success between.
+	seen, repeats float64
 }
 
 func (e episode) rate() float64 { return e.rejected / (e.served + e.rejected) }
 
 // inRuns reports whether a rejection makes the next one likelier, which chance
 // doesn't. A server that others have filled is still full a moment later.
-func (e episode) inRuns() bool { return e.repeats >= maxNoise*e.rejected }
+func (e episode) inRuns() bool { return e.repeats >= maxNoise*e.seen }
 
 // servedNothing reports whether the episode is an outage: the load has fallen by
 // half, or to nothing, and no request that was sent since has been served.

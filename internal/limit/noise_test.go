@@ -29,3 +29,21 @@ func TestABatchOfRejectionsIsARunUnlessItOvertakesTheAnswers(t *testing.T) {
 		}
 	}
 }
+
+// Under a flaky gateway the cuts follow each other closely, so most rejections are of
+// requests from before the last one.
+func TestRejectionsFromBeforeACutDoNotMakeChanceARun(t *testing.T) {
+	sent := time.Unix(1e9, 0)
+	c := capacity{state: Holding, seats: 90, accepted: 100, cutAt: sent.Add(time.Millisecond), rejectedAt: sent}
+	late := answer{sent: sent, at: sent.Add(50 * time.Millisecond), inFlight: 90}
+	for i := range 20 {
+		c.served(late)
+		c.rejected(late)
+		if i%5 == 0 {
+			c.rejected(late)
+		}
+	}
+	if c.episode.inRuns() {
+		t.Errorf("%v repeats in 24 rejections are taken for runs", c.episode.repeats)
+	}
+}

@@ -33,6 +33,7 @@ type window struct {
 	state  State
 	seats  float64 // from Initial to most
 	most   float64
+	target time.Duration // how long requests may queue in the server
 	reason Reason
 	served bool      // it has left Cold for good
 	usedAt time.Time // when the load was last over half of the seats
@@ -59,9 +60,14 @@ func newWindow(now time.Time) window {
 
 func (w *window) limit() int { return w.test.limit(int(w.seats)) }
 
-// become is the one place where the state changes and the window grows.
+// become is the one place where the state changes.
 func (w *window) become(state State, seats float64, why Reason) {
 	w.state = state
+	w.grow(seats, why)
+}
+
+// grow raises the window to seats, if that is more.
+func (w *window) grow(seats float64, why Reason) {
 	if seats = min(seats, w.most); seats > w.seats {
 		w.seats, w.reason = seats, why
 	}
@@ -82,98 +88,117 @@ func (w *window) arrived(e *Event) {
 		w.seats, w.reason, w.usedAt = max(Initial, 2*float64(e.InFlight)), idle, e.At
 	}
 	if w.state != Queueing || e.InFlight == 0 {
-		w.become(w.state, float64(e.Burst), burst)
+		w.grow(float64(e.Burst), burst)
 	}
 }
 
 // answered learns from a served request.
-func (w *window) answered(e *Event, unloaded, target, recent time.Duration) {
+func (w *window) answered(e *Event, unloaded, recent time.Duration) {
 	latency := max(e.At.Sub(e.Ticket.Sent), 1)
 	if !w.served {
-		w.become(w.state, float64(e.InFlight), quick) // The first requests had spare seats, which end now.
+		w.grow(float64(e.InFlight), quick) // The first requests had spare seats, which end now.
 	}
 	w.served, w.trip = true, min(cmp.Or(w.trip, latency), latency)
 	if 2*e.InFlight >= int(w.seats) {
 		w.usedAt = e.At
 	}
 
-	w.testQueue(e, unloaded, target)
+	w.testQueue(e, unloaded)
 	if seats := w.hurry.served(e, latency); seats > float64(w.limit()) {
 		w.test.stop(e.At)
-		w.become(w.state, seats, hurried)
+		w.grow(seats, hurried)
 	}
 
-	// Long requests take larger steps, to grow as fast as silence would.
-	gain := min(max(float64(latency)/float64(nearTrip), 1), maxGain)
-	if e.Waiting > 0 && e.Waiting < shortJob && latency > nearTrip {
-		gain = max(gain, maxGain/2)
-	}
-	judged := latency
-	if w.leaseQueues(target / 2) {
-		judged = max(latency, e.Operation.Latency.Recent()) // This answer may have overtaken the queue.
-	}
-	room := room(judged, unloaded, target)
-	if w.test.explains(e.At, judged) {
-		room = max(room, 2)
-	}
-	state, factor := Open, min(room, 1+gain)
-	if float64(judged) <= nearUnloaded*float64(unloaded) {
-		factor = 1 + gain
-	} else if room < littleRoom {
-		state = Queueing
-	}
-	load := e.Ticket.load
-	if e.Waiting > 0 {
-		load = max(load, Initial) // The first requests of a burst went together.
-	}
-	seats := min(w.seats+gain, float64(load)*factor)
-
-	// A load that rises by itself, as behind a webhook that slows down, is not held back.
-	switch ahead := 2 * float64(e.InFlight); {
-	case e.Waiting > 0 && state == Queueing:
+	gain := gainOf(e, latency)
+	state, factor := w.judge(e, latency, unloaded, gain)
+	w.become(state, w.next(e, factor, gain), quick)
+	if e.Waiting > 0 && state == Queueing {
 		w.queuedAt = e.At
-	case e.Waiting > 0:
-	case e.At.Sub(w.queuedAt) <= memory:
-		seats = w.seats // A lull in a backlog doesn't show that the queue has gone.
-	case w.state == Silent:
-		seats = max(seats, ahead)
-	case w.lease < lateLease:
-		seats = max(seats, min(w.seats+gain, ahead))
 	}
-	w.become(state, seats, quick)
 	w.answering = !w.fullAt.IsZero() && (w.answering || !e.Ticket.Sent.Before(w.fullAt))
 	w.heard(e.At, recent)
 }
 
+// gainOf returns the most seats that an answer may add. Long requests take larger steps,
+// to grow as fast as silence would.
+func gainOf(e *Event, latency time.Duration) float64 {
+	gain := min(max(float64(latency)/float64(nearTrip), 1), maxGain)
+	if e.Waiting > 0 && e.Waiting < shortJob && latency > nearTrip {
+		return max(gain, maxGain/2)
+	}
+	return gain
+}
+
+// judge returns the state that an answer shows, and for how many times its load it shows room.
+func (w *window) judge(e *Event, latency, unloaded time.Duration, gain float64) (state State, factor float64) {
+	if w.leaseWaits() {
+		latency = max(latency, e.Operation.Latency.Recent()) // This answer may have overtaken the queue.
+	}
+	room := room(latency, unloaded, w.target)
+	if w.test.explains(e.At, latency) {
+		room = max(room, 2)
+	}
+	switch {
+	case float64(latency) <= nearUnloaded*float64(unloaded):
+		return Open, 1 + gain
+	case room < littleRoom:
+		return Queueing, room
+	default:
+		return Open, min(room, 1+gain)
+	}
+}
+
+// next returns the seats that an answer has earned.
+func (w *window) next(e *Event, factor, gain float64) float64 {
+	if e.Waiting > 0 {
+		// The first requests of a burst went together.
+		return min(w.seats+gain, float64(max(e.Ticket.load, Initial))*factor)
+	}
+	seats := min(w.seats+gain, float64(e.Ticket.load)*factor)
+	// A load that rises by itself, as behind a webhook that slows down, is not held back.
+	switch ahead := 2 * float64(e.InFlight); {
+	case e.At.Sub(w.queuedAt) <= memory:
+		return w.seats // A lull in a backlog doesn't show that the queue has gone.
+	case w.state == Silent:
+		return max(seats, ahead)
+	case w.lease < lateLease:
+		return max(seats, min(w.seats+gain, ahead))
+	default:
+		return seats
+	}
+}
+
 // testQueue doubles or halves a window that holds requests back from a slow server.
-func (w *window) testQueue(e *Event, unloaded, target time.Duration) {
-	if quickLease := w.lease > 0 && !w.leaseQueues(target/2); quickLease && w.test.half == 0 {
-		w.test.stop(e.At) // The lease shows as much, at no cost.
+func (w *window) testQueue(e *Event, unloaded time.Duration) {
+	if w.lease > 0 && !w.leaseWaits() && w.test.half == 0 {
+		w.test.stop(e.At) // A quick lease shows as much, at no cost.
 		return
 	}
-	verdict := w.test.served(e, int(w.seats), unloaded, target)
-	w.become(w.state, float64(verdict.atLeast), quick)
+	verdict := w.test.served(e, int(w.seats), unloaded, w.target)
+	w.grow(float64(verdict.atLeast), quick)
 	if verdict.atMost > 0 {
 		w.hurry.accept(e.At)
 		w.seats, w.reason = min(w.seats, float64(verdict.atMost)), queued
 	}
 }
 
-// leaseQueues reports whether the last renewal waited for longer than allowed.
-func (w *window) leaseQueues(allowed time.Duration) bool { return w.lease-w.trip > allowed }
+// leaseDelay returns how much longer than a round trip the last renewal took.
+func (w *window) leaseDelay() time.Duration { return w.lease - w.trip }
+
+// leaseWaits reports whether the last renewal met a queue.
+func (w *window) leaseWaits() bool { return w.leaseDelay() > w.target/2 }
 
 // renewed learns from a lease. If that is quick while the lane's own requests are
 // slow, they are slow for a reason of their own, and not in a queue. One quick renewal
 // after a slow one may be luck.
-func (w *window) renewed(e *Event, target time.Duration) {
-	latency := max(e.At.Sub(e.Ticket.Sent), 1)
-	slower := max(latency, w.lease)
+func (w *window) renewed(e *Event) {
+	latency, waited := max(e.At.Sub(e.Ticket.Sent), 1), w.leaseWaits()
 	w.trip, w.lease, w.renewedAt = min(cmp.Or(w.trip, latency), latency), latency, e.At
+	if e.Waiting > 0 && !waited && !w.leaseWaits() && w.state == Queueing {
+		w.grow(2*float64(e.InFlight), quick)
+	}
 	if e.InFlight < Initial && w.usedAt.Before(e.Ticket.Sent) {
 		w.lease = 0 // If it was slow, the server is slow without this lane's help.
-	}
-	if e.Waiting > 0 && slower-w.trip <= target/2 && w.state == Queueing {
-		w.become(w.state, 2*float64(e.InFlight), quick)
 	}
 }
 
