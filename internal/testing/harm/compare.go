@@ -47,6 +47,33 @@ func (c controller) compare(t *testing.T, s server, workload func(*run)) (base, 
 	return base, got
 }
 
+// comparePooled is compare for a workload in which a handful of calls decide a p99, so that
+// two stock runs would often miss each other's. It judges that over the calls of n draws.
+func (c controller) comparePooled(t *testing.T, n int, s server, workload func(*run)) {
+	base, got := &run{peer: stock, groups: map[string]*figures{}}, &run{groups: map[string]*figures{}}
+	for i := range uint64(n) {
+		draw := func(r *run) {
+			r.rolls += i << 32
+			workload(r)
+		}
+		b, g := c.play(t, stock, s, draw), c.play(t, wrapped, s, draw)
+		checkLosses(t, b, g)
+		base.absorb(b)
+		got.absorb(g)
+	}
+	usualLines.check(t, base, got)
+}
+
+// absorb adds the time and the latencies of another run.
+func (r *run) absorb(other *run) {
+	r.took += other.took
+	for name, f := range other.groups {
+		for _, latency := range f.latencies {
+			r.record(name, latency, nil)
+		}
+	}
+}
+
 // checkLosses fails the test for a call or a lease that only the wrapped run lost.
 // scripts/workloads looks for the word LOSS.
 func checkLosses(t *testing.T, base, got *run) {

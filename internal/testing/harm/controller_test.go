@@ -41,9 +41,11 @@ func (r *run) reconciles(perSecond float64, length time.Duration) {
 				write("events", http.MethodPost, "/api/v1/namespaces/apps/events")(d),
 			}
 			r.jobs.Go(func() {
+				start := time.Now()
 				for _, c := range calls {
 					_ = r.send(r.client, c)
 				}
+				r.record("reconciles", time.Since(start), nil)
 			})
 		}
 	})
@@ -93,7 +95,7 @@ func (r *run) sameUser() rest.Interface {
 func TestOwnDaemonSetRestarts(t *testing.T) {
 	s := roomy()
 	s.leaseLevel = true
-	compareBoth(t, s, qps50, func(r *run) {
+	restart := func(r *run) {
 		r.reconciles(8, 60*sec)
 		agents := r.sameUser()
 		for range 1000 {
@@ -107,7 +109,10 @@ func TestOwnDaemonSetRestarts(t *testing.T) {
 				}
 			})
 		}
-	})
+	}
+	for _, c := range []controller{{wiring: ownLock, qps: -1}, qps50} {
+		t.Run(c.String(), func(t *testing.T) { c.comparePooled(t, 10, s, restart) })
+	}
 }
 
 // kube-controller-manager gives each controller a clientset. One creates pods in bulk,
