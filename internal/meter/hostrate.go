@@ -33,7 +33,9 @@ func (h *hostRate) blame(now time.Time, m *Meter) *Rate {
 	switch {
 	case h.othersServed >= othersNeeded:
 		if limiting && m.rate.PerSecond(now) == 0 && m.rate.score >= suspicious-1 {
-			h.rate = Rate{} // What it has learned may be this operation's limit.
+			// What it has learned may be this operation's limit. It may also be chance that
+			// no other was rejected, and dropping the rate would then release a burst.
+			h.rate.reprobe(now)
 		}
 		return &m.rate
 	case !limiting && (h.previous == nil || now.Sub(h.previous.rejectedAt) > together):

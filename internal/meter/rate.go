@@ -299,9 +299,8 @@ func (r *Rate) endCycle(now time.Time) {
 		return
 	}
 	if r.paced += r.served; !r.Yields && r.paced > max(reprobeServed, r.base*longestCycle.Seconds())*float64(1+r.reprobes*r.reprobes) {
-		r.paced, r.contests = 0, 0
 		r.reprobes++
-		r.become(now, probing, probeFactor*r.base)
+		r.reprobe(now)
 		return
 	}
 	if !r.endsEarly() && r.served >= probeServed && measured >= r.best {
@@ -312,6 +311,12 @@ func (r *Rate) endCycle(now time.Time) {
 		r.best = max(r.best, min(least, measured))
 	}
 	r.pace(now, measured, max(measured, deepestCut*r.base))
+}
+
+// reprobe measures afresh, starting above the present rate.
+func (r *Rate) reprobe(now time.Time) {
+	r.paced, r.contests, r.rejectedAt = 0, 0, later(r.rejectedAt, now)
+	r.become(now, probing, probeFactor*r.base)
 }
 
 // pace starts a cycle.
