@@ -28,7 +28,10 @@ func TestInvariantsHoldForAnyEvents(t *testing.T) {
 			kind, latency := Kind(rapid.IntRange(0, int(Timer)).Draw(t, "kind")), lengths.Draw(t, "latency")
 			load, waiting := rapid.IntRange(1, 1000).Draw(t, "load"), rapid.IntRange(0, 500).Draw(t, "waiting")
 			for i := range rapid.IntRange(1, 60).Draw(t, "times") {
-				op, before := &ops[i%2], law.window.seats
+				op, before, least := &ops[i%2], law.window.seats, law.window.seats
+				if half := law.window.test.half; half > 0 {
+					least = min(least, float64(half)) // The test may find a queue.
+				}
 				ticket := law.Ticket(now, op, load)
 				now = now.Add(latency)
 				law.Step(&Event{Kind: kind, At: now, InFlight: load, OwnInFlight: load, Waiting: waiting, Operation: op, Ticket: ticket, Deadline: now.Add(latency)})
@@ -36,7 +39,7 @@ func TestInvariantsHoldForAnyEvents(t *testing.T) {
 				if l.Seats < 1 || l.Seats > most || l.OwnSeats < 1 || l.Headroom < 0 || l.Spare < 0 {
 					t.Fatalf("the limits are %+v", l)
 				}
-				if law.window.seats < before && law.window.reason != idle && !law.window.test.endedAt.Equal(now) {
+				if law.window.seats < least && law.window.reason != idle {
 					t.Fatalf("the window fell from %v to %v: %s", before, law.window.seats, law.window.reason)
 				}
 				if kind == Timer && !l.Wake.IsZero() && !l.Wake.After(now) {
