@@ -75,7 +75,7 @@ type flight struct {
 func newWorld(start time.Time) *world {
 	w := &world{
 		law: New(start), op: Operation{Name: "operation"}, now: start, chance: rand.New(rand.NewPCG(1, 2)),
-		numbers: map[string]float64{"workers": 0, "capacity": 1e9, "flaky": 0, "overtake": 0, "burst": 0, "beyond-stock": 0},
+		numbers: map[string]float64{"workers": 0, "capacity": 1e9, "flaky": 0, "burst": 0, "beyond-stock": 0},
 		times:   map[string]time.Duration{"trip": time.Millisecond, "work": 0, "delay": 0, "deadline": 0, "late": 0},
 	}
 	w.law.Configure(Settings{Max: 1000, Target: 150 * time.Millisecond, Trace: func(c Change) {
@@ -211,9 +211,6 @@ func (w *world) send() {
 			w.accepted++
 			w.coreFree = w.now.Add(max(w.coreFree.Sub(w.now), 0) + w.times["work"])
 			f.answered, f.kind = w.coreFree.Add(w.times["trip"]+w.times["delay"]), Served
-			if part := w.numbers["overtake"]; part > 0 && w.chance.Float64() < part {
-				f.answered = w.now.Add(w.times["trip"] + w.times["work"])
-			}
 		}
 		w.flying = append(w.flying, f)
 	}
