@@ -134,5 +134,5 @@ func (f programFigures[R]) judgeTime(l *targetList, ours, stock programClient[R]
 }
 
 func (f programFigures[R]) method() string {
-	return fmt.Sprintf("A run that loses its lease or is cut off at %g s is unfinished, and counts as that long. Requests are of finished runs, or of all if none finished.\n\n", f.Cutoff)
+	return fmt.Sprintf("A lease that expires is lost, even if the job ends before the program notices. A run that stops for its lease or is cut off at %g s is unfinished, and counts as that long. Requests are of finished runs, or of all if none finished.\n\n", f.Cutoff)
 }

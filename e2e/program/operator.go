@@ -7,10 +7,12 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientmetrics "k8s.io/client-go/tools/metrics"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -31,7 +33,11 @@ type Operator struct {
 	tap         *tap
 	pacer       *headway.Pacer // nil if it is stock
 	metricsAddr string
+	leaseLasts  time.Duration
 }
+
+// defaultLeaseDuration is controller-runtime's.
+const defaultLeaseDuration = 15 * time.Second
 
 // New reads what the driver passed to [Start].
 func New() (*Operator, error) {
@@ -56,7 +62,7 @@ func (o *Operator) NewManager(cfg *rest.Config, options manager.Options) (manage
 	if err != nil {
 		return nil, err
 	}
-	o.metricsAddr = addrs[0]
+	o.metricsAddr, o.leaseLasts = addrs[0], ptr.Deref(options.LeaseDuration, defaultLeaseDuration)
 	options.Metrics.BindAddress, options.HealthProbeBindAddress = o.metricsAddr, "127.0.0.1:0"
 	if !o.Wrapped {
 		return manager.New(cfg, options)
@@ -83,8 +89,7 @@ func (o *Operator) Run(ctx context.Context, mgr manager.Manager) error {
 	traffic := o.meter.traffic()
 	traffic.Tapped, traffic.ForetoldByWatch = o.tap.totals()
 	stopTrace()
-	// controller-runtime has no error value for this.
-	if traffic.LeaseLost = err != nil && strings.Contains(err.Error(), "leader election lost"); err != nil && !traffic.LeaseLost {
+	if traffic.LeaseLost, err = o.lostLease(err, traffic.LongestGap); err != nil {
 		return err
 	}
 	if o.Trace > 0 {
@@ -105,4 +110,15 @@ func (o *Operator) Run(ctx context.Context, mgr manager.Manager) error {
 		}
 	}
 	return json.NewEncoder(os.Stdout).Encode(traffic)
+}
+
+// lostLease reports whether the manager stopped for its lease, or let it expire. It
+// returns any other reason for which the manager stopped.
+func (o *Operator) lostLease(stopped error, longestGap float64) (bool, error) {
+	// controller-runtime has no error value for this.
+	if stopped != nil && strings.Contains(stopped.Error(), "leader election lost") {
+		return true, nil
+	}
+	// A leader that releases its lease through a starved limiter stops late, perhaps after the job.
+	return longestGap > o.leaseLasts.Seconds(), stopped
 }
