@@ -207,3 +207,29 @@ func TestStallAtTheStartIsWaitedOut(t *testing.T) {
 		}
 	}
 }
+
+// The dump of levels stands in for the metrics until they can be read, and names no apiserver.
+func TestMetricsThatComeLateShowNoSecondApiserver(t *testing.T) {
+	for name, dumpTakes := range map[string]time.Duration{"a quick dump": 0, "a dump that the metrics overtake": 3 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			server, began := idleServer(), time.Now()
+			healthy, noMetrics := &inMemory{Handler: server}, &inMemory{Handler: refusing(server, http.StatusServiceUnavailable, metrics)}
+			s := start(t, roundTripFunc(func(r *http.Request) (*http.Response, error) {
+				if r.URL.Path == levelsDump.path() {
+					time.Sleep(dumpTakes)
+				}
+				if time.Since(began) < 2*time.Second {
+					return noMetrics.RoundTrip(r)
+				}
+				return healthy.RoundTrip(r)
+			}))
+			r, err := s.Sample(t.Context(), 5*time.Second)
+			if err != nil {
+				t.Fatalf("%s: %v", name, err)
+			}
+			if r.Sample.APIServers != 1 || len(r.Notes) != 0 {
+				t.Errorf("%s: %d apiservers, with the notes %q", name, r.Sample.APIServers, r.Notes)
+			}
+		})
+	}
+}

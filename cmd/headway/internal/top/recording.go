@@ -118,10 +118,16 @@ func (rec *recording) read(src source, a answer) error {
 	switch src {
 	case metrics:
 		m, err := flowcontrol.ParseScrape(a.body)
-		if err == nil {
-			rec.addReading(m, a)
+		if err != nil {
+			return err
 		}
-		return err
+		if rec.outcomes[metrics].reads == 0 {
+			// The dump that stood in names no apiserver, and would count as another.
+			rec.readings = nil
+			clear(rec.latest)
+		}
+		rec.addReading(m, a)
+		return nil
 	case flowSchemas:
 		var list flowcontrolv1.FlowSchemaList
 		err := json.Unmarshal(a.body, &list)
@@ -140,7 +146,9 @@ func (rec *recording) read(src source, a answer) error {
 	case src == requestsDump && d.Kind == flowcontrol.RequestsDump:
 		rec.snapshots = append(rec.snapshots, newSnapshot(d, a.at))
 	case src == levelsDump && d.Kind == flowcontrol.LevelsDump:
-		rec.addReading(asMetrics(d.Levels), a)
+		if rec.outcomes[metrics].reads == 0 {
+			rec.addReading(asMetrics(d.Levels), a)
+		}
 	default:
 		return errors.New("its columns are those of another dump")
 	}
