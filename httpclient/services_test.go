@@ -182,7 +182,7 @@ func TestRetriesFollowTheEndOfAPause(t *testing.T) {
 // The caller retries each second, as the server asks.
 func TestANeighbourThatNeverBacksOffDoesNotStarveUs(t *testing.T) {
 	median := func(neighbour float64, wrap bool) time.Duration {
-		times := make([]time.Duration, 9)
+		times := make([]time.Duration, 21)
 		for seed := range times {
 			synctest.Test(t, func(t *testing.T) {
 				bucket, chance := rate.NewLimiter(5, 5), rand.New(rand.NewPCG(uint64(seed), 0))
