@@ -164,14 +164,9 @@ func TestANeighbourThatNeverBacksOffDoesNotStarveUs(t *testing.T) {
 	}
 }
 
-type reading struct {
-	failed int64
-	took   time.Duration
-}
-
 // readBeside reads 500 VMs while a neighbour asks for that part of the quota's refill.
-func readBeside(neighbour float64) func(*testing.T, func(policy.Transporter) *arm.ClientOptions) reading {
-	return func(t *testing.T, options func(policy.Transporter) *arm.ClientOptions) reading {
+func readBeside(neighbour float64) func(*testing.T, func(policy.Transporter) *arm.ClientOptions) result {
+	return func(t *testing.T, options func(policy.Transporter) *arm.ClientOptions) result {
 		limits := azuresim.Published()
 		limits.Reads = limits.Reads.Scale(0.2)
 		sim, chance, start := newCloud(azuresim.Options{Limits: limits}), rand.New(rand.NewPCG(1, 2)), time.Now()
@@ -188,7 +183,8 @@ func readBeside(neighbour float64) func(*testing.T, func(policy.Transporter) *ar
 			sim.AddVM("rg", strconv.Itoa(i+1))
 		}
 		c := newClient(t, options(sim))
-		return reading{share(20, 500, func(i int64) error { return get(t.Context(), c, strconv.FormatInt(i, 10)) }), time.Since(start)}
+		failed := share(20, 500, func(i int64) error { return get(t.Context(), c, strconv.FormatInt(i, 10)) })
+		return result{failed: int(failed), took: time.Since(start)}
 	}
 }
 

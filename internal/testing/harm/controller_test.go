@@ -18,11 +18,15 @@ var (
 	qps50    = controller{wiring: ownLock, qps: 50, burst: 100} // kube-scheduler, Flux, Argo CD
 )
 
-// compareBoth judges a program with its usual QPS, and with no limiter.
-func compareBoth(t *testing.T, s server, usual controller, workload func(*run)) {
+// runBoth tests a program with no limiter, and with its usual QPS.
+func runBoth(t *testing.T, usual controller, test func(*testing.T, controller)) {
 	for _, c := range []controller{{wiring: usual.wiring, qps: -1}, usual} {
-		t.Run(c.String(), func(t *testing.T) { c.compare(t, s, workload) })
+		t.Run(c.String(), func(t *testing.T) { test(t, c) })
 	}
+}
+
+func compareBoth(t *testing.T, s server, usual controller, workload func(*run)) {
+	runBoth(t, usual, func(t *testing.T, c controller) { c.compare(t, s, workload) })
 }
 
 func write(group, method, path string) func(dice) *call {
@@ -110,9 +114,7 @@ func TestOwnDaemonSetRestarts(t *testing.T) {
 			})
 		}
 	}
-	for _, c := range []controller{{wiring: ownLock, qps: -1}, qps50} {
-		t.Run(c.String(), func(t *testing.T) { c.comparePooled(t, 10, s, restart) })
-	}
+	runBoth(t, qps50, func(t *testing.T, c controller) { c.comparePooled(t, 10, s, restart) })
 }
 
 // kube-controller-manager gives each controller a clientset. One creates pods in bulk,
