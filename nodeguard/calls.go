@@ -3,8 +3,8 @@ package nodeguard
 import (
 	"context"
 	"fmt"
-	"maps"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,13 +19,14 @@ const keepLate = 5 * time.Minute
 // refresh left them, and some ignore the context anyway. The late answer goes to
 // whoever next asks the same question.
 //
-// While a call is overdue no other is started, as if the controller were still
-// waiting. They would pile up behind the provider's locks, and each repeat its refresh.
+// While a call outlives its caller no other is started, as if the controller were still
+// waiting. They would race in a provider that has no locks, or pile up behind those that
+// it has and each repeat its refresh.
 type calls struct {
 	timeout time.Duration
 
-	mu      sync.Mutex
-	overdue map[*call]question // running, or ended and not yet collected
+	mu   sync.Mutex
+	left []*call // by their callers: running, or ended and not yet collected
 }
 
 type question struct {
@@ -39,8 +40,11 @@ func questionOf(method string, node *v1.Node) question {
 }
 
 type call struct {
+	question
 	began time.Time
 	done  chan struct{}
+	// cancelled says that its caller's context ended, which may have cut the answer short.
+	cancelled bool
 
 	// These are set before done is closed.
 	ended    time.Time
@@ -50,50 +54,70 @@ type call struct {
 
 // await returns the result of ask, or a refusal if the provider is slow.
 func (cs *calls) await(ctx context.Context, q question, ask func() answer) (answer, *refusal) {
-	c, refusal := cs.late(q)
-	if refusal != nil {
-		return answer{}, refusal
+	c, running := cs.late(q)
+	// A call whose caller was cancelled has the rest of its time to end.
+	for running != nil && cs.wait(ctx, running) {
+		c, running = cs.late(q)
 	}
-	if c == nil {
-		c = &call{began: time.Now(), done: make(chan struct{})}
-		go c.run(ask)
-		timer := time.NewTimer(cs.timeout)
-		defer timer.Stop()
-		select {
-		case <-c.done:
-		case <-ctx.Done():
-			return answer{err: ctx.Err()}, nil
-		case <-timer.C:
-			cs.mu.Lock()
-			defer cs.mu.Unlock()
-			cs.overdue[c] = q
-			return answer{}, c.busy(q)
-		}
+	if c == nil && running == nil && ctx.Err() == nil {
+		c, running = cs.start(ctx, q, ask)
 	}
-	if c.panicked != "" {
+	switch {
+	case c != nil && c.panicked != "":
 		panic(c.panicked)
+	case c != nil:
+		return c.answer, nil
+	case ctx.Err() != nil:
+		return answer{err: ctx.Err()}, nil
+	default:
+		return answer{}, running.busy()
 	}
-	return c.answer, nil
 }
 
-// late returns the overdue call that has answered q, or a refusal if one is still
-// running. It returns neither if the provider may be asked.
-func (cs *calls) late(q question) (*call, *refusal) {
+// start asks the provider, and returns the call as answered or as still running.
+func (cs *calls) start(ctx context.Context, q question, ask func() answer) (answered, running *call) {
+	c := &call{question: q, began: time.Now(), done: make(chan struct{})}
+	go c.run(ask)
+	if cs.wait(ctx, c) {
+		return c, nil
+	}
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	maps.DeleteFunc(cs.overdue, func(c *call, _ question) bool { return c.over() && time.Since(c.ended) > keepLate })
-	var busy *refusal
-	for c, asked := range cs.overdue {
+	c.cancelled = ctx.Err() != nil
+	cs.left = append(cs.left, c)
+	return nil, c
+}
+
+// wait reports whether c ends before its timeout and the end of ctx.
+func (cs *calls) wait(ctx context.Context, c *call) bool {
+	timer := time.NewTimer(cs.timeout - time.Since(c.began))
+	defer timer.Stop()
+	select {
+	case <-c.done:
+		return true
+	case <-ctx.Done():
+	case <-timer.C:
+	}
+	return false
+}
+
+// late returns the call that has answered q since its caller left, or else one that is
+// still running. It returns neither if the provider may be asked.
+func (cs *calls) late(q question) (answered, running *call) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	cs.left = slices.DeleteFunc(cs.left, func(c *call) bool { return c.over() && (c.cancelled || time.Since(c.ended) > keepLate) })
+	for i, c := range cs.left {
 		switch over := c.over(); {
-		case over && asked == q:
-			delete(cs.overdue, c)
+		case over && c.question == q && !c.cancelled:
+			cs.left = slices.Delete(cs.left, i, i+1)
 			return c, nil
-		case !over && (q.method != instanceID || asked.method == instanceID):
+		case !over && (q.method != instanceID || c.method == instanceID):
 			// New Nodes are initialised through InstanceID, so it waits for no other method.
-			busy = c.busy(asked)
+			running = c
 		}
 	}
-	return nil, busy
+	return nil, running
 }
 
 func (c *call) run(ask func() answer) {
@@ -119,9 +143,9 @@ func (c *call) over() bool {
 	}
 }
 
-func (c *call) busy(q question) *refusal {
+func (c *call) busy() *refusal {
 	took := time.Since(c.began)
-	r := refuse(slow, "the provider has been busy with %s of %q for %v", q.method, q.node, took.Round(time.Second))
+	r := refuse(slow, "the provider has been busy with %s of %q for %v", c.method, c.node, took.Round(time.Second))
 	if took >= stuckAfter {
 		r.reason = stuck
 	}

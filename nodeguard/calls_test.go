@@ -151,6 +151,44 @@ func TestACancelledCallerDoesNotWaitForTheProvider(t *testing.T) {
 	})
 }
 
+// The controller asks about one Node at a time, so a provider may do without locks.
+func TestCancelledCallersLeaveOneCallToTheProviderAtATime(t *testing.T) {
+	for name, c := range map[string]struct {
+		patience  time.Duration
+		wantCalls int64
+	}{"at shutdown": {0, 1}, "by a deadline for each call": {time.Second, 5}} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var running, calls atomic.Int64
+				v2, _ := wrap(t, &provider{has: func(ctx context.Context, _ string) (bool, error) {
+					calls.Add(1)
+					if n := running.Add(1); n > 1 {
+						t.Errorf("%d calls at once", n)
+					}
+					defer running.Add(-1)
+					time.Sleep(2600 * time.Millisecond)
+					return ctx.Err() == nil, ctx.Err()
+				}}, nodeguard.Options{Check: gone}).InstancesV2()
+				for i := range 10 {
+					ctx, cancel := context.WithTimeout(t.Context(), c.patience)
+					_, err := v2.InstanceExists(ctx, newNode(fmt.Sprint("vm", i%2), day))
+					cancel()
+					if !errors.Is(err, context.DeadlineExceeded) {
+						t.Errorf("call %d: got %v, want the context's error", i, err)
+					}
+				}
+				// This one waits its turn, and gets no answer that was meant for a cancelled caller.
+				if exists, err := v2.InstanceExists(t.Context(), newNode("vm1", day)); !exists || err != nil {
+					t.Errorf("then got %v, %v", exists, err)
+				}
+				if got := calls.Load(); got != c.wantCalls {
+					t.Errorf("the provider was called %d times, want %d", got, c.wantCalls)
+				}
+			})
+		})
+	}
+}
+
 func TestAProviderThatDoesNotReturnDeletesNothing(t *testing.T) {
 	ask := func(leave func()) error {
 		guard := wrap(t, &provider{has: func(context.Context, string) (bool, error) { leave(); return false, nil }}, nodeguard.Options{Check: gone})

@@ -24,7 +24,7 @@ type guard struct {
 func newGuard(opts Options) *guard {
 	return &guard{
 		Options: opts,
-		calls:   calls{timeout: opts.Timeout, overdue: map[*call]question{}},
+		calls:   calls{timeout: opts.Timeout},
 		ledger:  ledger{opts: opts, entries: map[key]*entry{}},
 	}
 }
