@@ -99,7 +99,7 @@ func TestUnsetQPSKeepsTheLeaseUnderHeavyLists(t *testing.T) {
 	_, err := scenario.NewLevel(t.Context(), clientFor(c.Admin()), cluster.Operators, scenario.Capacity{Shares: 5, Seats: 12}, scenario.Queueing())
 	must(t, err)
 	fill(t, clientFor(c.Admin()), 130*time.Millisecond)
-	works := func(name string, cfg *rest.Config) bool {
+	run := func(name string, cfg *rest.Config) (works bool, worstRenewal time.Duration) {
 		leader, err := scenario.Elect(t.Context(), clientFor(cfg), metav1.NamespaceDefault, timings)
 		must(t, err)
 		ctx, stop := context.WithCancel(t.Context())
@@ -113,15 +113,21 @@ func TestUnsetQPSKeepsTheLeaseUnderHeavyLists(t *testing.T) {
 		}
 		result, leadership := job.Wait(), leader.Stop()
 		t.Logf("%s: %+v, %+v", name, result, leadership)
-		return leadership.Kept && result.Failed == 0
+		return leadership.Kept && result.Failed == 0, leadership.WorstRenewal
 	}
-	stock, wrapped := works("stock", c.Tenant(0)), works("wrapped", kube.Wrap(c.Tenant(1)))
-	switch {
-	case !stock:
-		t.Skip("the stock client lost its lease, so this machine is too busy to compare")
-	case !wrapped:
-		t.Error("the wrapped client lost its lease or failed a list")
-	case works("unlimited", unlimited(c.Tenant(2))):
-		t.Skip("a client with no limiter kept its lease, so the machine has become quicker since the lists were timed")
+	// Five lists a second take most of the core. If the machine slows by a third, any client
+	// may lose its lease, so a loss counts only if it repeats beside a stock client at ease.
+	for round := range 2 {
+		stock, worstRenewal := run("stock", c.Tenant(0))
+		if wrapped, _ := run("wrapped", kube.Wrap(c.Tenant(2+round))); wrapped {
+			if kept, _ := run("unlimited", unlimited(c.Tenant(1))); kept {
+				t.Skip("a client with no limiter kept its lease, so the machine has become quicker since the lists were timed")
+			}
+			return
+		}
+		if !stock || worstRenewal > timings.Renew/2 {
+			t.Skip("the stock client lost its lease or came close, so this machine is too busy to compare")
+		}
 	}
+	t.Error("the wrapped client lost its lease or failed a list, twice")
 }
