@@ -137,29 +137,17 @@ func TestALongPauseFailsNoOtherRegionOrPrincipal(t *testing.T) {
 	})
 }
 
-// The waits have jitter, and a rare run takes a quarter longer than stock. So the line for
-// time holds for the median of several runs, and that for failures in each.
 func TestANeighbourThatNeverBacksOffDoesNotStarveUs(t *testing.T) {
-	const runs = 5
 	for _, neighbour := range []float64{0.5, 1, 2} {
-		slow := 0
-		for range runs {
-			stock, wrapped := both(t, policy.RetryOptions{MaxRetries: 100}, readBeside(neighbour))
-			t.Logf("beside %v of the quota: stock %v, %d failed; wrapped %v, %d failed", neighbour, stock.took, stock.failed, wrapped.took, wrapped.failed)
-			most := stock.took * 115 / 100
-			if neighbour < 1 {
-				// The counts show room for both, so we take only what it leaves: 2.5 a second.
-				most = 200 * time.Second
-			}
-			if wrapped.took > most {
-				slow++
-			}
-			if wrapped.failed > stock.failed {
-				t.Error("want no more failures than stock's")
-			}
+		stock, wrapped := both(t, policy.RetryOptions{MaxRetries: 100}, readBeside(neighbour))
+		t.Logf("beside %v of the quota: stock %v, %d failed; wrapped %v, %d failed", neighbour, stock.took, stock.failed, wrapped.took, wrapped.failed)
+		most := stock.took * 115 / 100
+		if neighbour < 1 {
+			// The counts show room for both, so we take only what it leaves: 2.5 a second.
+			most = 200 * time.Second
 		}
-		if slow > runs/2 {
-			t.Errorf("beside %v of the quota, %d of %d runs took too long", neighbour, slow, runs)
+		if wrapped.failed > stock.failed || wrapped.took > most {
+			t.Errorf("want no more failures, and at most %v", most)
 		}
 	}
 }

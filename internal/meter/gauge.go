@@ -14,6 +14,8 @@ const (
 	// maxProbe is the longest wait between two requests. Only a request shows
 	// that a quota has returned.
 	maxProbe = 30 * time.Second
+	// refilledFor is how long a refill that was seen within the reserve is believed.
+	refilledFor = 2 * maxProbe
 	// newWindow is the rise, as a part of the quota, that shows a new window.
 	newWindow = 0.25
 	// A quota that stays within its reserve for this long, on top of its window,
@@ -31,6 +33,9 @@ const (
 //
 // The zero value limits nothing.
 type Gauge struct {
+	// Yields is that of the [Meter]. Such a Gauge waits ever longer while the count is low.
+	Yields bool
+
 	known          bool
 	size, charge   float64
 	reported       float64
@@ -46,6 +51,8 @@ type Gauge struct {
 
 	// When the count was last seen to be refilled, and to be spent by others, within the reserve.
 	refilledAt, takenAt time.Time
+	// refill is the least that the count gains in a second, if it rose within the reserve.
+	refill float64
 }
 
 // Read learns from an answer.
@@ -90,17 +97,27 @@ func (g *Gauge) resize(r Reading) {
 	}
 }
 
-// watchReserve compares a count within the reserve with what our own requests would leave.
+// watchReserve compares a count within the reserve with what the refill and our own
+// requests would leave.
 func (g *Gauge) watchReserve(r Reading) {
 	remaining := float64(r.Remaining)
 	if !g.known || g.window > 0 || g.headroom(remaining) >= 1 {
 		return
 	}
+	if r.Answered.Sub(g.refilledAt) >= refilledFor {
+		g.refill = 0
+	}
 	if !r.Rejected && remaining >= g.reported {
 		g.refilledAt = r.Answered
 	}
+	expected := g.level
+	if rest := r.Sent.Sub(g.readAt); rest >= horizon/2 && r.InFlight == 0 && !r.Rejected && !g.Yields {
+		// Counts are rounded, so either figure may be off by one request.
+		expected += max(g.refill*rest.Seconds()-g.charge, 0)
+		g.refill = max(g.refill, (remaining-g.level-g.charge)/r.Answered.Sub(g.readAt).Seconds())
+	}
 	// A rejection after a rest shows the same as a fall, when there is nothing left to fall.
-	if remaining < min(g.level, g.reserve()) || r.Rejected && r.Sent.Sub(g.readAt) >= horizon {
+	if remaining < min(expected, g.reserve()) || r.Rejected && r.Sent.Sub(g.readAt) >= horizon {
 		g.takenAt = r.Answered
 	}
 }
@@ -108,7 +125,7 @@ func (g *Gauge) watchReserve(r Reading) {
 // Drained reports whether a neighbour takes the whole refill, and the reserve too. To
 // hold back would then leave us nothing, and save nothing for Critical requests.
 func (g *Gauge) Drained() bool {
-	return g.known && g.takenAt.Equal(g.readAt) && g.reported <= g.reserve()/2 && g.readAt.Sub(g.refilledAt) < 2*maxProbe
+	return g.known && !g.Yields && g.takenAt.Equal(g.readAt) && g.reported <= g.reserve()/2 && g.readAt.Sub(g.refilledAt) < refilledFor
 }
 
 // follow compares a reading with the one before.
@@ -127,10 +144,19 @@ func (g *Gauge) follow(now time.Time, remaining float64) {
 		// A neighbour takes the refill, reserve and all. Holding back would only
 		// give it our share too.
 		g.probe = max(g.probe/2, time.Duration(float64(horizon)/reserve))
-	default:
-		g.probe = min(2*g.probe, maxProbe)
+	case remaining < g.reported || g.Yields:
+		g.probe = min(2*g.probe, g.longestProbe())
 	}
 	g.readAt = now
+}
+
+// longestProbe is the time in which the reserve is refilled, as far as we know. A count
+// that stays low for longer is kept there by a neighbour, who would gain by a longer wait.
+func (g *Gauge) longestProbe() time.Duration {
+	if g.refill*maxProbe.Seconds() <= g.reserve()+g.charge {
+		return maxProbe
+	}
+	return max(seconds((g.reserve()+g.charge)/g.refill), horizon)
 }
 
 // Ignored says that requests aren't following the Gauge. Their readings then say nothing

@@ -49,10 +49,11 @@ func (m *Meter) Read(now, sent time.Time, rejected bool, reports []Report) (paus
 			continue
 		}
 		if report.Metered {
+			a.gauge.Yields = m.Yields
 			a.read(now, sent, rejected, report)
 			if a.contestedAt(now) || a.doubt.stuck() {
 				a.gauge.Ignored()
-			} else if !m.Yields && a.gauge.Drained() {
+			} else if a.gauge.Drained() {
 				a.contestedUntil = now.Add(contestFor)
 			}
 			empty = empty || report.Remaining < max(report.Charge, 1)
